@@ -167,7 +167,7 @@ def startup(bench: Bench) -> None:
 
 
 def replicas(bench: Bench) -> None:
-    from tests.support.postgres import Postgres
+    from tests.helpers.postgres import Postgres
 
     postgres = bench.stack.enter_context(closing(Postgres(durable=True)))
     upstream, url = servers.start_upstream(bench.stack), postgres.new_url()

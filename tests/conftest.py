@@ -5,12 +5,13 @@ import uvloop
 from hypothesis import HealthCheck, settings
 
 from gateway.webhook_signing import new_secret
-from tests.support.deployment import Deployment
-from tests.support.ledgers import DATABASES
-from tests.support.processes import GatewayProcess
-from tests.support.receiver import Receiver
+from tests.helpers.deployment import Deployment
+from tests.helpers.ledgers import DATABASES
+from tests.helpers.processes import GatewayProcess
+from tests.helpers.receiver import Receiver
+from tests.helpers.square import SquareSide
 
-pytest_plugins = ["tests.support.mailbox", "tests.support.slack"]
+pytest_plugins = ["tests.helpers.cli", "tests.helpers.mailbox", "tests.helpers.slack"]
 
 settings.register_profile(
     "seeded",
@@ -92,3 +93,10 @@ def callbacks(deployment, receiver):
     )
     yield receiver
     receiver.answering.set()
+
+
+@pytest.fixture
+def square(deployment):
+    """Ask for it before `gateway`."""
+    with SquareSide(deployment) as square:
+        yield square

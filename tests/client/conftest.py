@@ -6,8 +6,8 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from gateway.client import AsyncClient, Client
-from tests.support.api import Api
-from tests.support.deployment import AGENT
+from tests.helpers.api import Api
+from tests.helpers.deployment import AGENT
 
 
 class Awaited:

@@ -8,8 +8,8 @@ import pytest
 
 from gateway.client import AlreadyPaid, Denied, PartiallyPaid, Refused
 from gateway.sandbox import ErrorBeforeCommit
-from tests.support.api import APPROVER, OPERATOR
-from tests.support.deployment import AGENT, OVER_100
+from tests.helpers.api import APPROVER, OPERATOR
+from tests.helpers.deployment import AGENT, OVER_100
 
 SHIRT = {"sku": "shirt", "reason": "defective"}
 

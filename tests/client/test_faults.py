@@ -9,8 +9,8 @@ import pytest
 
 from gateway.client import GatewayError, OutcomeUnknown, Refused, Unavailable
 from gateway.sandbox import CommitThenError, Delay
-from tests.support.api import APPROVER
-from tests.support.clock import eventually
+from tests.helpers.api import APPROVER
+from tests.helpers.clock import eventually
 
 URL, KEY = "http://127.0.0.1:1", "gw_test_key"  # Only for clients whose network is a script.
 LOST = httpx.ReadError("reset")

@@ -1,7 +1,6 @@
 """The client's names are permanent, and cover the API."""
 
 import inspect
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,10 +13,10 @@ from gateway.client import AsyncClient, Client, _results
 from gateway.client._operations import Operations
 from gateway.client._routes import Route
 from gateway.web.api.endpoints import ENDPOINTS
-from tests.support.deployment import AGENT
+from tests.helpers.client import members
+from tests.helpers.deployment import AGENT
 
 PINNED = Path(__file__).with_name("surface.txt")
-MANUAL = Path(__file__).parents[2] / "docs" / "client.md"
 ROUTES = {name: one for name, one in vars(Operations).items() if isinstance(one, Route)}
 
 
@@ -25,12 +24,6 @@ def parameters(function):
     signature = inspect.signature(function)
     bare = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
     return str(inspect.Signature(bare))
-
-
-def members(kind):
-    own = [base for base in kind.__mro__ if base.__module__.startswith("gateway.")]
-    names = {name for base in own for name in vars(base) if not name.startswith(("_", "model_"))}
-    return sorted(names | set(getattr(kind, "model_fields", ())))
 
 
 def results_within(annotation):
@@ -90,13 +83,6 @@ def test_every_operation_and_argument_of_the_api_is_offered():
         assert offered == operation.arguments.model_fields.keys() - left_out.get(name, set())
         assert (route.effect != "reads") == operation.changes_things, name
         assert route.effect == "pays" or not operation.moves_money, name
-
-
-def test_the_manual_names_every_method_and_error():
-    errors = [name for name in client.__all__ if "_errors" in getattr(client, name).__module__]
-    mentioned = set(re.findall(r"`(\w+)", MANUAL.read_text()))
-
-    assert {*members(Client), *errors} - mentioned == set()
 
 
 def test_importing_it_loads_none_of_the_server():

@@ -6,8 +6,8 @@ from standardwebhooks.webhooks import Webhook
 
 from gateway.client import Client, InvalidWebhook, verify_webhook
 from gateway.webhook_signing import new_secret
-from tests.support.api import OPERATOR, Api
-from tests.support.clock import eventually
+from tests.helpers.api import OPERATOR, Api
+from tests.helpers.clock import eventually
 
 SECRET = new_secret()
 BODY = json.dumps({"id": "evt_1", "type": "new.kind", "timestamp": 0, "data": {"id": "ref_1"}})

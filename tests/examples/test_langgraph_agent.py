@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 from datetime import UTC, datetime
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -17,9 +16,10 @@ from examples.langgraph_agent.callbacks import callback_server
 from gateway.client import Client, OutcomeUnknown
 from gateway.sandbox import CommitThenError
 from tests.examples.scripted import ScriptedModel
-from tests.support.clock import eventually
-from tests.support.deployment import AGENT
-from tests.support.processes import environment, free_port
+from tests.helpers.clock import eventually
+from tests.helpers.deployment import AGENT
+from tests.helpers.paths import ROOT
+from tests.helpers.processes import environment, free_port
 
 HELD = "Your refund of 500.00 USD is being reviewed, and has not been issued yet."
 PAID = "Your refund of 500.00 USD has been issued."
@@ -88,7 +88,7 @@ def test_the_command_pauses_and_is_resumed_by_the_gateway(shop, callbacks):
     command = ["examples.langgraph_agent", "tests.examples.scripted:model", f"--port={port}"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(
-        [sys.executable, "-m", *command], cwd=Path(__file__).parents[2], env=variables, **pipes
+        [sys.executable, "-m", *command], cwd=ROOT, env=variables, **pipes
     ) as agent:
         watchdog = threading.Timer(90, agent.kill)
         watchdog.daemon = True

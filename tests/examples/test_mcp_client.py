@@ -13,10 +13,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from examples.mcp_client.refund import refund
-from tests.support.deployment import AGENT
-from tests.support.processes import environment
+from tests.helpers.deployment import AGENT
+from tests.helpers.paths import ROOT
+from tests.helpers.processes import environment
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "mcp_client"
+EXAMPLE = ROOT / "examples" / "mcp_client"
 
 
 @pytest.fixture

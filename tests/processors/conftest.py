@@ -2,7 +2,6 @@ import pytest
 
 from gateway.transport import ConnectionStack
 from tests.processors.rigs import RIGS
-from tests.support.square import SquareSide
 
 
 @pytest.fixture(params=RIGS)
@@ -10,10 +9,3 @@ async def rig(request):
     async with ConnectionStack() as transport:
         with RIGS[request.param](transport) as rig:
             yield rig
-
-
-@pytest.fixture
-def square(deployment):
-    """Ask for it before `gateway`."""
-    with SquareSide(deployment) as square:
-        yield square

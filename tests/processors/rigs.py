@@ -12,7 +12,7 @@ from gateway.processors.base import PaymentSearch
 from gateway.processors.square import SquareProcessor
 from gateway.processors.stripe import StripeProcessor
 from gateway.sandbox import SandboxServer, SquareSandbox, StripeSandbox
-from tests.support.clock import ControlledClock
+from tests.helpers.clock import ControlledClock
 
 
 class Rig:

@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from gateway.processors.square import SquareProcessor
-from tests.support.square import SquareSide
+from tests.helpers.square import SquareSide
 
 
 def test_a_refund_that_is_listed_hours_late_is_still_found(deployment, monkeypatch):

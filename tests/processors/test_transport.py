@@ -1,0 +1,246 @@
+"""The transport, against servers that misbehave. "Never sent" must only ever be said when true."""
+
+import asyncio
+import ssl
+from contextlib import AsyncExitStack, suppress
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from gateway.transport import ConnectionStack, NeverSent, NoAnswer, connection, exchange, pool
+from tests.helpers.clock import eventually
+from tests.helpers.processes import free_port
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+CLOSE, HANG = "close", "hang"
+
+
+class ScriptedServer:
+    """Answers each request with the next script: bytes to write, then perhaps CLOSE or HANG."""
+
+    def __init__(self, scripts):
+        self.scripts = list(scripts)
+        self.requests = []
+        self.writers = []
+        self.open_connections = 0
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        self.open_connections += 1
+        with suppress(ConnectionError):
+            await self._follow_scripts(reader, writer)
+        self.open_connections -= 1
+
+    async def _follow_scripts(self, reader, writer):
+        while request := await reader.read(65536):
+            self.requests.append(request)
+            for step in self.scripts.pop(0):
+                if step == CLOSE:
+                    writer.close()
+                elif step != HANG:
+                    writer.write(step)
+                    await asyncio.sleep(0.005)  # So that each piece arrives by itself.
+
+
+@pytest.fixture
+async def stack():
+    async with AsyncExitStack() as stack:
+        yield stack
+    await asyncio.sleep(0.01)
+
+
+@pytest.fixture
+def start(stack):
+    async def start(*scripts, tls=None):
+        server = ScriptedServer(scripts)
+        listener = await asyncio.start_server(server.serve, "127.0.0.1", 0, ssl=tls)
+        stack.callback(listener.close)
+        stack.callback(lambda: [writer.transport.abort() for writer in server.writers])
+        server.port = listener.sockets[0].getsockname()[1]
+        transport = await stack.enter_async_context(ConnectionStack())
+
+        async def post(url=f"http://127.0.0.1:{server.port}/v1/x?a=1", seconds=5, headers=()):
+            options = {"headers": dict(headers), "body": "é=1", "seconds": seconds}
+            return await exchange(transport, "POST", url, **options)
+
+        server.post = post
+        return server
+
+    return start
+
+
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    """A server context whose certificate is for `localhost`, and is trusted."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    certificate = (
+        x509.CertificateBuilder(
+            name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1)
+        )
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, path = serialization.Encoding.PEM, tmp_path / "localhost.pem"
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    path.write_bytes(certificate.public_bytes(pem) + private)
+    monkeypatch.setenv("SSL_CERT_FILE", str(path))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    return context
+
+
+async def test_requests_are_well_formed_and_share_a_connection(start):
+    server = await start([OK], [OK])
+
+    for _ in range(2):
+        await server.post(headers={"X-Test": "1"})
+
+    head = f"POST /v1/x?a=1 HTTP/1.1\r\nHost: 127.0.0.1:{server.port}\r\n"
+    head += "Accept-Encoding: identity\r\nX-Test: 1\r\n"
+    assert server.requests == [f"{head}Content-Length: 4\r\n\r\né=1".encode()] * 2
+    assert len(server.writers) == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [OK[i : i + 1] for i in range(len(OK))],
+        [
+            b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n",
+            b"1\r\nk\r\n0\r\n\r\n",
+        ],
+        [b"HTTP/1.1 100 Continue\r\n\r\n", OK],
+        [b"HTTP/1.0 200 OK\r\n\r\no", b"k", CLOSE],
+        [b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"],
+        [OK, CLOSE],
+        [OK + b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"],
+        [OK, b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"],
+    ],
+    ids=[
+        "bytewise",
+        "chunked",
+        "continue",
+        "until-close",
+        "close",
+        "idle-close",
+        "extra",
+        "unasked",
+    ],
+)
+async def test_an_answer_is_read_whole_and_does_not_spoil_the_next(start, script):
+    server = await start(script, [OK])
+
+    first = await server.post()
+    await asyncio.sleep(0.05)
+    second = await server.post()
+
+    assert [(answer.status, answer.body) for answer in (first, second)] == [(200, b"ok")] * 2
+
+
+@pytest.mark.parametrize("on_reused_connection", [False, True])
+@pytest.mark.parametrize(
+    "script",
+    [
+        [CLOSE],
+        [HANG],
+        [OK[:20], CLOSE],
+        [OK[:-1], CLOSE],
+        [b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 3\r\n\r\nok", CLOSE],
+        [b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n", CLOSE],
+        [b"HTTP/1.1 200 OK\r\nContent-Length: 2000\r\n\r\n" + b"x" * 2000],
+        [b"SSH-2.0\r\n"],
+    ],
+    ids=[
+        "closed",
+        "silent",
+        "half-head",
+        "half-body",
+        "short",
+        "half-chunks",
+        "huge",
+        "not-http",
+    ],
+)
+async def test_a_request_that_arrived_is_never_reported_unsent_or_sent_again(
+    start, monkeypatch, script, on_reused_connection
+):
+    monkeypatch.setattr(connection, "MAX_RESPONSE_BYTES", 1000)
+    server = await start(*[[OK]] * on_reused_connection, script, [OK])
+    if on_reused_connection:
+        await server.post()
+
+    with pytest.raises(NoAnswer) as failure:
+        await server.post(seconds=0.5)
+
+    assert not isinstance(failure.value, NeverSent)
+    assert len(server.requests) == 1 + on_reused_connection
+    assert (await server.post()).body == b"ok"
+    assert len(server.writers) == 2
+    await asyncio.to_thread(eventually, lambda: server.open_connections == 1, 5)
+
+
+async def test_a_refused_connection_is_never_sent(start):
+    server = await start()
+
+    with pytest.raises(NeverSent, match="refused"):
+        await server.post(f"http://127.0.0.1:{free_port()}/")
+
+
+async def test_waiting_in_vain_for_a_free_connection_is_never_sent(start, monkeypatch):
+    monkeypatch.setattr(pool, "_MAX_CONNECTIONS", 1)
+    server = await start([HANG], [OK])
+
+    results = await asyncio.gather(
+        server.post(seconds=1), server.post(seconds=0.4), return_exceptions=True
+    )
+
+    assert [type(result) for result in results] == [NoAnswer, NeverSent]
+    assert len(server.requests) == 1
+    assert (await server.post()).body == b"ok"
+
+
+async def test_a_connection_that_has_idled_is_not_reused(start, monkeypatch):
+    monkeypatch.setattr(pool, "_IDLE_SECONDS", -1)
+    server = await start([OK], [OK])
+
+    for _ in range(2):
+        await server.post()
+
+    assert len(server.writers) == 2
+
+
+async def test_a_header_cannot_carry_a_line_break(start):
+    server = await start([OK])
+
+    with pytest.raises(NoAnswer, match="line break"):
+        await server.post(headers={"Stripe-Version": "1\r\nStripe-Account: acct_1"})
+
+    assert server.requests == []
+
+
+async def test_tls_checks_the_servers_name(tls, start):
+    server = await start([OK], [OK], tls=tls)
+
+    with pytest.raises(NeverSent, match="CERTIFICATE_VERIFY_FAILED"):
+        await server.post(f"https://127.0.0.1:{server.port}/")
+
+    assert server.requests == []
+    for _ in range(2):
+        assert (await server.post(f"https://localhost:{server.port}/")).body == b"ok"
+    assert len(server.writers) == 1
+
+
+async def test_tls_checks_who_signed_the_certificate(tls, start, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    server = await start([OK], tls=tls)
+
+    with pytest.raises(NeverSent, match="CERTIFICATE_VERIFY_FAILED"):
+        await server.post(f"https://localhost:{server.port}/")
+
+    assert server.requests == []

@@ -1,0 +1,102 @@
+"""The merchant's config, written from the terms that the model checks and read by the gateway."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+from pathlib import Path
+
+import tomli_w
+
+from gateway import auth
+from gateway.config import load_config
+from gateway.webhook_signing import new_secret
+from tests.system.simulation import evidence as terms
+from tests.system.simulation.evidence import Caps
+
+AGENTS = ("support-bot", "billing-bot")
+ACCOUNT = "acct_seller"
+API_KEYS = {"stripe": "sk_test_theRealKey", "square": "square_sandbox_theRealToken"}
+# Calls are handed to the sandboxes in this process. Nothing is ever connected to.
+PORTS = {"stripe": 1, "square": 2}
+TIMEOUT_SECONDS = 5
+
+CAPS = (
+    Caps(per_refund=200_00, daily=150_00, monthly=400_00, daily_count=3, all_agents_daily=250_00),
+    Caps(per_refund=300_00, daily=350_00, monthly=600_00, daily_count=4, all_agents_daily=500_00),
+    Caps(
+        per_refund=900_00, daily=2000_00, monthly=9000_00, daily_count=50, all_agents_daily=3000_00
+    ),
+)
+
+
+@functools.cache
+def scratch_directory():
+    directory = Path(tempfile.mkdtemp(prefix="gateway-simulation-"))
+    atexit.register(shutil.rmtree, directory)
+    return directory
+
+
+@functools.cache
+def config_for(processors, caps, has_connected_account):
+    directory = scratch_directory()
+    for name, secret in (API_KEYS | {"callback": new_secret()}).items():
+        (directory / f"{name}.key").write_text(secret)
+    agent = {
+        "packs": ["rules.toml"],
+        "accounts": [ACCOUNT] if has_connected_account else [],
+        "callback_url": "http://127.0.0.1:3/callback",
+        "callback_secret": "file:callback.key",
+        "caps": {
+            "per_refund": _usd(caps.per_refund),
+            "daily": _usd(caps.daily),
+            "monthly": _usd(caps.monthly),
+            "daily_count": caps.daily_count,
+        },
+    }
+    settings = {
+        "server": {"timezone": terms.TIMEZONE, "duplicate_window": f"{terms.DUPLICATE_WINDOW}s"},
+        "rates": {
+            "source": "fixed",
+            "usd_per_unit": {"EUR": str(float(terms.USD_PER_UNIT["EUR"]))},
+        },
+        "processors": {
+            name: {
+                "kind": name,
+                "api_key": f"file:{name}.key",
+                "base_url": f"http://127.0.0.1:{PORTS[name]}",
+                "timeout": f"{TIMEOUT_SECONDS}s",
+            }
+            for name in processors
+        },
+        "caps": {"daily": _usd(caps.all_agents_daily)},
+        "agents": {name: agent | {"key_sha256": [auth.hash_key(name)]} for name in AGENTS},
+        "approvers": {
+            name: {"limit": _usd(limit)} if limit else {}
+            for name, limit in terms.APPROVER_LIMITS.items()
+        },
+        "approvals": {
+            "expires_after": f"{terms.HOLDS_LAST}s",
+            "escalate_after": "4h",
+            "remind_before": "2h",
+        },
+    }
+    rules = [
+        _rule("large", f"refund.amount_usd > {terms.NEEDS_ONE_APPROVER // 100}", "step_up"),
+        _rule("very-large", f"refund.amount_usd > {terms.NEEDS_TWO_APPROVERS // 100}", "step_up")
+        | {"approvals": 2},
+        _rule("frequent", "customer.refunds_30d >= 5", "step_up"),
+        _rule("old", f"payment.age_days > {terms.DENIED_AFTER_DAYS}", "deny"),
+        _rule("disputed", "payment.disputed", "deny"),
+    ]
+    (directory / "rules.toml").write_text(tomli_w.dumps({"id": "simulation", "rules": rules}))
+    (directory / "config.toml").write_text(tomli_w.dumps(settings))
+    return load_config(directory / "config.toml")
+
+
+def _usd(cents):
+    return f"{cents // 100} USD"
+
+
+def _rule(name, when, action):
+    return {"id": name, "when": when, "action": action, "message": f"It is {name}."}

@@ -1,0 +1,153 @@
+"""Gateways on one ledger, each of which can stall, or die at any step and be started again."""
+
+import asyncio
+import contextvars
+import inspect
+import traceback
+from contextlib import asynccontextmanager, suppress
+
+from gateway.approvals import escalating, expiry, releasing
+from gateway.domain.errors import GatewayError, Unavailable
+from gateway.refunds import history, recovery, webhooks
+from gateway.runtime import open_context
+from tests.system.simulation.storage import Engine
+from tests.system.simulation.upstream import Transport
+from tests.system.simulation.world import Hazards
+
+_CURRENT = contextvars.ContextVar("process", default=None)
+_JOBS = (
+    recovery.check_due,
+    webhooks.follow_cues,
+    expiry.expire_due,
+    releasing.release_due,
+    escalating.nudge_due,
+    history.sync_due,
+)
+_NO_HAZARDS = Hazards()
+
+
+@asynccontextmanager
+async def open_engine(path):
+    """Stands in for SQLite's, so that the real `open_context` opens the simulated disk."""
+    yield _CURRENT.get().engine
+
+
+class Process:
+    """A dead one has had its tasks cancelled, and can reach neither the disk nor the network."""
+
+    def __init__(self, fleet, name, *, is_server=True):
+        self._fleet, self._world = fleet, fleet.world
+        self.name, self._is_server = name, is_server
+        self.engine = Engine(fleet.world, fleet.disk, self)
+        self.context = None
+        self.is_alive = True
+        # A dict, because a set of tasks has no repeatable order.
+        self.tasks = {}
+        self._passes = {}
+        self.spawn(self._live())
+
+    @property
+    def hazards(self):
+        return self._world.hazards if self._is_server else _NO_HAZARDS
+
+    def spawn(self, coroutine):
+        context = contextvars.Context()
+        context.run(_CURRENT.set, self)
+        return self._world.loop.create_task(coroutine, context=context)
+
+    def run_jobs(self):
+        """Start one pass of each background job, unless its last is still running."""
+        for job in _JOBS:
+            if job not in self._passes or self._passes[job].done():
+                self._passes[job] = self.spawn(job(self.context))
+        return list(self._passes.values())
+
+    def check_alive(self):
+        if not self.is_alive:
+            raise asyncio.CancelledError
+
+    def may_crash(self, step, weight=1):
+        self.check_alive()
+        world = self._world
+        world.steps += self._is_server
+        is_chosen = self._is_server and world.steps == world.crash_at
+        if world.chance(self.hazards.crash * weight) or is_chosen:
+            world.note("crashes", step, self.name)
+            world.evidence.crashes.append(world.now())
+            self.kill()
+            self._fleet.restart_later(self)
+            raise asyncio.CancelledError
+
+    async def step(self, name, weight=1):
+        world = self._world
+        self.check_alive()
+        if world.chance(self.hazards.stall * weight):
+            world.note("stalls", name.partition(" of ")[0], self.name)
+            await asyncio.sleep(world.rng.uniform(1, 40))
+        else:
+            await asyncio.sleep(world.latency())
+        self.may_crash(name, weight)
+
+    def kill(self):
+        self.is_alive = False
+        for task in list(self.tasks):
+            task.cancel()
+
+    async def _live(self):
+        fleet, world = self._fleet, self._world
+        transport = Transport(world, fleet.upstream, self)
+        while True:
+            with suppress(Unavailable):  # As a supervisor would, start it again.
+                async with open_context(
+                    fleet.config, clock=world.clock, transport=transport
+                ) as self.context:
+                    if self._is_server:
+                        await self._get_ready()
+                    await asyncio.Event().wait()
+
+    async def _get_ready(self):
+        self.spawn(recovery.look_for_sends_cut_short(self.context))
+        pause = 0.25
+        while True:
+            with suppress(Unavailable):
+                await history.get_ready(self.context)
+            if self.context.readiness.is_complete:
+                return
+            await asyncio.sleep(pause := min(4 * pause, 3000))
+
+
+class Fleet:
+    def __init__(self, world, config, disk, upstream, size):
+        self.world, self.config, self.disk, self.upstream = world, config, disk, upstream
+        world.loop.set_task_factory(self._new_task)
+        self._servers = {name: Process(self, name) for name in ("first", "second")[:size]}
+        # What an operator's commands run in.
+        self.terminal = Process(self, "terminal", is_server=False)
+
+    def serving(self):
+        return [one for one in self._servers.values() if one.is_alive and one.context]
+
+    def restart_later(self, dead):
+        def restart():
+            self._servers[dead.name] = Process(self, dead.name)
+
+        self.world.loop.call_later(self.world.rng.choice([0.05, 0.05, 1, 20]), restart)
+
+    def _new_task(self, loop, coroutine, **options):
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        context = options.get("context")
+        if owner := _CURRENT.get() if context is None else context.get(_CURRENT):
+            owner.tasks[task] = None
+            task.add_done_callback(owner.tasks.pop)
+        # An adapter's side-by-side reads raise their own errors, which it then translates.
+        if not (
+            inspect.iscoroutine(coroutine)
+            and "/gateway/processors/" in coroutine.cr_code.co_filename
+        ):
+            task.add_done_callback(self._check_ending)
+        return task
+
+    def _check_ending(self, task):
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, GatewayError):
+            self.world.complain("".join(traceback.format_exception(error, limit=-4)))

@@ -1,0 +1,75 @@
+"""Safeguards to take out, one at a time, to show that the model notices."""
+
+import itertools
+from unittest.mock import patch
+
+from gateway.domain.states import PAID
+from gateway.processors.base import NotSent, Unknown
+from gateway.processors.stripe import StripeProcessor
+from gateway.processors.stripe.api import StripeApi
+from tests.system.simulation import model
+from tests.system.simulation.scenario import simulate
+
+
+def _reservation():
+    """A refund counts against the caps once it is paid, and not while it is on its way."""
+    return patch("gateway.ledger.movements.RESERVED", PAID)
+
+
+def _repeat_check():
+    """Only an idempotency key makes a request a repeat."""
+    return patch("gateway.refunds.repeats.by_content", return_value=None)
+
+
+def _stable_key():
+    """Each attempt goes to Stripe under a key of its own."""
+    call, attempts = StripeApi.call, itertools.count()
+
+    def with_new_key(*arguments, idempotency_key=None, **options):
+        key = idempotency_key and f"{idempotency_key}-{next(attempts)}"
+        return call(*arguments, idempotency_key=key, **options)
+
+    return patch.object(StripeApi, "call", with_new_key)
+
+
+def _key_lifetime():
+    """A call is sent again however long ago the processor last saw its key."""
+    return patch("gateway.refunds.recovery._key_is_surely_known", return_value=True)
+
+
+def _proof():
+    """A call that got no clear answer is taken not to have been sent."""
+    send = StripeProcessor.send
+
+    async def assuming_the_best(processor, movement):
+        result = await send(processor, movement)
+        return NotSent(result.reason) if isinstance(result, Unknown) else result
+
+    return patch.object(StripeProcessor, "send", assuming_the_best)
+
+
+def _quorum():
+    """One approver is always enough."""
+    return patch("gateway.refunds.authority.Authority.still_needed", return_value=0)
+
+
+# Each with the promise that it is there to keep.
+SAFEGUARDS = {
+    "reservation": (_reservation, model.CAPS_HOLD),
+    "repeat-check": (_repeat_check, model.AT_MOST_ONCE),
+    "stable-key": (_stable_key, model.AT_MOST_ONCE),
+    "key-lifetime": (_key_lifetime, model.AT_MOST_ONCE),
+    "proof": (_proof, model.TRUE_ANSWERS),
+    "quorum": (_quorum, model.NO_WAY_ROUND),
+}
+
+
+def first_catch(safeguard, seeds):
+    """The first seed at which that promise is broken without it, and the violation."""
+    removal, promise = SAFEGUARDS[safeguard]
+    with removal():
+        for seed in seeds:
+            for violation in simulate(seed).violations:
+                if violation.promise == promise:
+                    return seed, violation
+    return None

@@ -1,0 +1,100 @@
+"""The real schema and SQL on a database in memory, behind an engine that can fail at any step."""
+
+import asyncio
+import functools
+import sqlite3
+from contextlib import closing
+
+from gateway.ledger import CommitInDoubt, LedgerUnavailable, chain, sqlite_file
+from tests.system.simulation.merchant import scratch_directory
+
+
+@functools.cache
+def _empty_ledger():
+    with closing(sqlite_file.open_for_writing(scratch_directory() / "empty.db")) as file:
+        file.execute("PRAGMA journal_mode = DELETE")  # Memory has no write-ahead log.
+        return file.serialize()
+
+
+class Disk:
+    """It outlives every process. It is also the transaction, since one runs at a time."""
+
+    def __init__(self):
+        self.connection = sqlite3.connect(":memory:", isolation_level=None)
+        self.connection.deserialize(_empty_ledger())
+        self.connection.execute("PRAGMA foreign_keys = ON")
+        self.connection.create_function("chain_hash", 2, chain.chain_hash, deterministic=True)
+        self.connection.row_factory = sqlite3.Row
+
+    def execute(self, sql, params=()):
+        return self.connection.execute(sql, params).rowcount
+
+    def read(self, query):
+        return query.read_rows(self.rows(query.sql, query.params))
+
+    def rows(self, sql, params=()):
+        return self.connection.execute(sql, params).fetchall()
+
+    def transact(self, work, *, commit=True):
+        self.connection.execute("BEGIN")
+        try:
+            result = work(self)
+            if commit:
+                self.connection.commit()
+            return result
+        finally:
+            self.connection.rollback()
+
+
+class Engine:
+    """One process's way to the disk."""
+
+    def __init__(self, world, disk, process):
+        self._world, self._disk, self._process = world, disk, process
+
+    async def write(self, work):
+        # As with the real writers, work that has been submitted is done even if its caller leaves.
+        return await asyncio.shield(asyncio.create_task(self._write(work)))
+
+    async def read(self, query):
+        self._process.check_alive()
+        if self._fails(0.2):
+            self._world.note("ledger faults", "read failed")
+            self._world.evidence.ledger_failures.append(self._world.now())
+            raise LedgerUnavailable
+        rows = self._disk.rows(query.sql, query.params)
+        if not query.is_quick:  # The real engine does not yield for these either.
+            await asyncio.sleep(self._world.latency())
+        return rows
+
+    report = read
+
+    async def _write(self, work):
+        world, name = self._world, _name_of(work)
+        await self._process.step(f"before commit of {name}")
+        if self._fails(1):
+            world.evidence.ledger_failures.append(world.now())
+            is_in_doubt = world.chance(0.4)
+            is_kept = is_in_doubt and world.chance(0.6)
+            if is_kept:
+                self._disk.transact(work)
+                world.evidence.unconfirmed_commits.append(world.now())
+            outcome = "kept" if is_kept else "lost"
+            world.note("ledger faults", f"commit in doubt, {outcome}" if is_in_doubt else "refused")
+            raise CommitInDoubt if is_in_doubt else LedgerUnavailable
+        if self._fails(1):
+            world.note("ledger faults", "undone and run again")
+            self._disk.transact(work, commit=False)
+        result = self._disk.transact(work)
+        world.note("commits", name, self._process.name)
+        await self._process.step(f"after commit of {name}")
+        return result
+
+    def _fails(self, weight):
+        return self._world.chance(self._process.hazards.ledger_fault * weight)
+
+
+def _name_of(work):
+    function = getattr(work, "func", work)
+    module, outermost = function.__module__.rpartition(".")[2], function.__qualname__.split(".")[0]
+    return f"{module}.{outermost.lstrip('_')}"

@@ -1,0 +1,105 @@
+"""The simulation, at a small size. See docs/testing.md."""
+
+import ast
+import hashlib
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.helpers.paths import ROOT
+from tests.helpers.processes import environment
+from tests.system.simulation import evidence, model, sabotage, upstream
+from tests.system.simulation.scenario import crash_at_every_step, simulate
+
+SEEDS = range(300)
+
+# What the seeds must have exercised, so that a change cannot make them pass by doing nothing.
+EXERCISED = {
+    "runs": [f"{kind}, gateways: {size}" for kind in ("stripe", "square") for size in (1, 2)],
+    "crashes": [
+        *(
+            f"{moment} a {call}"
+            for moment in ("before", "during", "after")
+            for call in ("read", "send")
+        ),
+        *(
+            f"{moment} commit of {step}"
+            for moment in ("before", "after")
+            for step in ("pipeline.admit_and_send", "sending.attempt", "recovery.note")
+        ),
+    ],
+    "faults on reads": upstream.FAULTS.keys() - {upstream.HELD},
+    "faults on writes": upstream.FAULTS,
+    "sends": ["again, under the same key"],
+    "answers": ["held (replay)", "unknown (replay)", "succeeded (duplicate)", "partially_paid"],
+    "rulings": ["approve, taken", "approve less, taken", "approve, too late", "reject, taken"],
+    "rules matched": ["gateway.frozen", "gateway.cap.daily", "gateway.cap.all-agents.daily"],
+    "refunds": ["stripe, sent", "square, sent", "stripe, outside", "succeeded, then failed"],
+    "webhooks": ["new", "duplicate", "lost"],
+    "operators": ["resolve as not paid"],
+    "final states": ["expired", "cancelled"],
+}
+
+
+def check(results):
+    """Returns what they exercised."""
+    tally = Counter()
+    for result in results:
+        assert not result.violations, result.replay_command
+        tally.update(result.tally)
+    return tally
+
+
+def test_the_promises_hold_through_faults_and_crashes():
+    tally = check(map(simulate, SEEDS))
+
+    wanted = [(group, what) for group in EXERCISED for what in EXERCISED[group]]
+    assert [one for one in wanted if not tally[one]] == []
+
+
+def test_a_crash_can_be_put_at_any_step():
+    results = list(crash_at_every_step(4, stride=10))
+
+    check(results)
+    assert len(results) > 5
+    assert all(any(group == "crashes" for group, _ in result.tally) for result in results)
+
+
+@pytest.mark.parametrize("safeguard", sabotage.SAFEGUARDS)
+def test_the_model_notices_when_a_safeguard_is_taken_out(safeguard):
+    assert sabotage.first_catch(safeguard, SEEDS)
+
+
+def test_a_seed_replays_exactly_even_in_another_process():
+    seeds = range(8)
+    traces = [repr(simulate(seed).trace) for seed in seeds]
+    script = (
+        "import hashlib; from tests.system.simulation.scenario import simulate\n"
+        f"for seed in reversed({seeds}):\n"
+        "    print(hashlib.sha256(repr(simulate(seed).trace).encode()).hexdigest())"
+    )
+
+    elsewhere = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=ROOT,
+        env=environment(PYTHONHASHSEED="1"),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+
+    digests = [hashlib.sha256(trace.encode()).hexdigest() for trace in reversed(traces)]
+    assert elsewhere.stdout.split() == digests
+    assert len(set(digests)) == len(seeds)
+
+
+@pytest.mark.parametrize("module", [model, evidence], ids=["model", "evidence"])
+def test_the_model_shares_no_code_with_the_gateway(module):
+    nodes = ast.walk(ast.parse(Path(module.__file__).read_text()))
+    imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+    assert not [line for line in imports if "gateway" in line]
+    assert all("evidence" in line for line in imports if "tests" in line)

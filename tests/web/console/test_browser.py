@@ -1,0 +1,127 @@
+"""The console in Chromium, at a phone's size, with JavaScript off."""
+
+from playwright.sync_api import expect
+from standardwebhooks.webhooks import Webhook
+
+from gateway.domain.requests import Leg, PaymentRef, RefundRequest
+from gateway.domain.time import system_clock
+from gateway.refunds import pipeline
+from gateway.sandbox import ErrorBeforeCommit
+from tests.helpers import lifecycle
+from tests.helpers.browsers import keep_picture
+from tests.helpers.clock import eventually
+from tests.helpers.deployment import AGENT
+
+FINANCE = "finance@shop.example"
+
+
+def sign_in(gateway, page, name="finance", path=""):
+    page.goto(f"{gateway.url}/console{path}")
+    page.get_by_label("Your key").fill(gateway.keys[name])
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/console{path}")
+
+
+def test_from_a_hold_through_the_email_to_the_refund_and_its_callback(
+    mailbox, callbacks, gateway, phone
+):
+    gateway.clock.set(system_clock().isoformat())  # The verifier goes by the real time.
+    held = gateway.hold(gateway.stripe.add_charge(24000), metadata={"ticket": "T-1"})
+
+    phone.set_content(mailbox.wait_for(FINANCE).html)
+    phone.locator("a[href*='/approve/']").first.click()
+    phone.get_by_role("button", name="Approve 240.00 USD").click()
+
+    expect(phone.get_by_role("status")).to_contain_text(gateway.stripe.refunds()[0]["id"])
+    assert gateway.paid() == [24000]
+    (callback,) = eventually(lambda: callbacks.received)
+    event = Webhook(callbacks.secret).verify(callback.body, callback.headers)
+    assert (event["type"], event["data"]["id"]) == ("refund.completed", held)
+    assert event["data"]["metadata"] == {"ticket": "T-1"}
+
+
+def test_a_finance_lead_signs_in_by_email_decides_freezes_and_exports(mailbox, gateway, phone):
+    held, *looping = (gateway.hold(gateway.stripe.add_charge(n)) for n in (24000, 30000, 40000))
+    phone.goto(f"{gateway.url}/console/refunds/{held}")
+    keep_picture(phone, "sign-in")
+    phone.get_by_label("Email").fill(FINANCE)
+    phone.keyboard.press("Enter")
+    expect(phone.get_by_role("status")).to_contain_text("Check your email")
+    keep_picture(phone, "link-sent")
+
+    (mail,) = eventually(lambda: [m for m in mailbox.to(FINANCE) if "Sign in" in m.subject])
+    phone.goto(mail.links[0])
+    keep_picture(phone, "link-opened")
+    phone.get_by_role("button", name="Sign in as finance").click()
+    phone.get_by_role("button", name="Approve 240.00 USD").click()
+    expect(phone.get_by_role("status")).to_contain_text("Refunded")
+
+    phone.get_by_role("link", name="Agents").click()
+    phone.get_by_role("button", name=f"Freeze {AGENT}").click()
+    expect(phone.get_by_text(f"{AGENT} is frozen")).to_be_in_viewport()
+    keep_picture(phone, "frozen")
+
+    phone.get_by_role("link", name="Approvals").click()
+    for one in looping:
+        phone.get_by_label(one).check()
+    phone.keyboard.press("Enter")
+    keep_picture(phone, "picked", full_page=True)
+    phone.get_by_role("button", name="Reject selected").click()
+    expect(phone.get_by_role("status")).to_have_text("Rejected 2 of 2.")
+    phone.reload()
+    expect(phone.get_by_role("status")).to_have_count(0)
+
+    phone.get_by_role("link", name="Export").click()
+    phone.get_by_label("Month").select_option("2026-06")
+    with phone.expect_download() as download:
+        phone.get_by_role("button", name="Download the month").click()
+    assert download.value.path().read_text().count(",finance,") == 3
+    assert (gateway.paid(), gateway.states()) == ([24000], ["succeeded", "rejected", "rejected"])
+
+    phone.get_by_role("button", name="Sign out").click()
+    expect(phone.get_by_role("heading")).to_have_text("Sign in")
+
+
+def test_a_split_is_shown_leg_by_leg_and_can_be_paid_in_part(gateway, phone):
+    charges = [gateway.stripe.add_charge(n, description=f"Order {n}") for n in (9000, 7000)]
+    legs = tuple(
+        Leg(processor_id="stripe", payment_refs=(PaymentRef(id=one["id"], param="charge"),))
+        for one in charges
+    )
+    request = RefundRequest(agent_id=AGENT, interface="api", legs=legs)
+    held = gateway.run(pipeline.request_refund(gateway.runtime.context, request)).record.id
+    gateway.stripe.inject(ErrorBeforeCommit(400, "charge_expired", "invalid_request_error"))
+
+    sign_in(gateway, phone, path=f"/refunds/{held}")
+    expect(phone.locator(".leg")).to_contain_text(["Order 9000", "Order 7000"])
+    keep_picture(phone, "split", full_page=True)
+    phone.get_by_role("button", name="Approve 160.00 USD").click()
+
+    expect(phone.get_by_role("status")).to_contain_text("Paid only in part")
+    assert sorted(phone.locator(".leg .tag").all_inner_texts()) == ["Failed", "Paid"]
+    assert len(gateway.paid()) == 1
+    keep_picture(phone, "split-paid", full_page=True)
+
+
+def test_every_page_fits_a_narrow_phone_and_keeps_others_text_as_text(gateway, phone):
+    markup = "<img src=x><b>" + "W" * 150
+    charge = gateway.stripe.add_charge(90000, name=markup, description=markup)
+    goods = lifecycle.open_return(gateway, charge, customer_notes=markup)
+    held = lifecycle.refund_for(gateway, goods, (charge, 90000), metadata={"k": markup}).id
+    credit = lifecycle.issue(gateway, customer_id=markup).credit
+    phone.set_viewport_size({"width": 320, "height": 640})
+    sign_in(gateway, phone, "ops")
+    requested = []
+    phone.on("request", lambda request: requested.append(request.resource_type))
+
+    paths = ["", "/attention", "/agents", "/refunds?state=held", f"/refunds/{held}", "/rules"]
+    paths += ["/rules/over-100", "/returns", f"/returns/{goods.id}", "/credit", "/export"]
+    for path in (*paths, f"/credit/{credit.id}", f"/refunds/{credit.request_id}"):
+        assert phone.goto(f"{gateway.url}/console{path}").status == 200
+
+        assert phone.evaluate("document.documentElement.scrollWidth") == 320, path
+        assert phone.locator("img, b").count() == 0
+        assert phone.locator("[aria-current]").bounding_box()["height"] >= 44
+    assert set(requested) == {"document"}
+    phone.keyboard.press("Tab")
+    expect(phone.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
