@@ -6,12 +6,16 @@ from hypothesis import HealthCheck, settings
 
 from gateway.webhook_signing import new_secret
 from tests.helpers.deployment import Deployment
-from tests.helpers.ledgers import DATABASES
 from tests.helpers.processes import GatewayProcess
 from tests.helpers.receiver import Receiver
 from tests.helpers.square import SquareSide
 
-pytest_plugins = ["tests.helpers.cli", "tests.helpers.mailbox", "tests.helpers.slack"]
+pytest_plugins = [
+    "tests.helpers.cli",
+    "tests.helpers.mailbox",
+    "tests.helpers.slack",
+    "tests.helpers.tiers",
+]
 
 settings.register_profile(
     "seeded",
@@ -21,25 +25,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-
-def pytest_addoption(parser):
-    parser.addoption(
-        "--database", choices=DATABASES, default="sqlite", help="Where deployments keep a ledger."
-    )
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite_only: not run again with --database=postgresql")
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--database") == "postgresql":  # Nothing else depends on the switch.
-        items[:] = [
-            item
-            for item in items
-            if "deployment" in item.fixturenames and not item.get_closest_marker("sqlite_only")
-        ]
 
 
 def pytest_asyncio_loop_factories(config, item):
@@ -52,9 +37,10 @@ def _no_proxy(monkeypatch):
 
 
 @pytest.fixture
-def deployment(tmp_path, pytestconfig):
+def deployment(request, tmp_path):
     """Configured but not started."""
-    with closing(Deployment(tmp_path, pytestconfig.getoption("--database"))) as deployment:
+    database = getattr(request, "param", request.config.getoption("--database"))
+    with closing(Deployment(tmp_path, database)) as deployment:
         yield deployment
 
 

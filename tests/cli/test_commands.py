@@ -30,6 +30,7 @@ def key_in(output):
     return key
 
 
+@pytest.mark.slow
 def test_a_sandbox_config_serves_a_refund_through_the_stripe_sdk(cli):
     key = key_in(cli("init", "--sandbox").stdout)
     assert load_config(CONFIG).settings.rates.source == "fixed"
@@ -195,12 +196,14 @@ def test_a_host_with_a_port_is_wrong_usage(cli, deployment):
     assert "no scheme or port" in cli("serve", "--host", "127.0.0.1:8400", exits=2).stderr
 
 
+@pytest.mark.slow
 def test_the_sandbox_on_a_taken_port_says_so(taken_port):
     result = run_command("sandbox", "--port", taken_port)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert f"port {taken_port}: it is in use" in result.stderr
 
 
+@pytest.mark.slow
 def test_serve_without_its_secret_stops_with_one_line(deployment):
     deployment.configure(processors={"stripe": {"api_key": "env:STRIPE_API_KEY"}})
     gateway = GatewayProcess(deployment.config_path)
@@ -324,11 +327,13 @@ def test_an_agents_escape_sequences_come_out_inert(cli, gateway):
     assert json.loads(as_json)["metadata"] == {"a\x1bb": note}
 
 
+@pytest.mark.slow
 def test_text_that_the_terminal_cannot_encode_is_spelt_out(gateway):
     held = gateway.hold(gateway.stripe.add_charge(20_000), metadata={"note": "返金"})
     result = run_command("refunds", "show", held, cwd=gateway.directory, PYTHONIOENCODING="cp1252")
     assert r"note  \u8fd4\u91d1" in result.stdout
 
 
+@pytest.mark.slow
 def test_the_version_is_printed():
     assert run_command("--version").stdout == f"refund-gateway {version('refund-gateway')}\n"

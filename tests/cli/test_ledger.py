@@ -188,6 +188,7 @@ def test_a_restored_gateway_keeps_its_holds_and_counts_what_was_paid_since(used,
     assert verified(used)["problems"] == []
 
 
+@pytest.mark.postgres
 @pytest.mark.sqlite_only
 def test_a_migrated_gateway_carries_on_where_it_stopped(used):
     charge, link = used.stripe.add_charge(5000), used.link(used.held)
@@ -213,6 +214,7 @@ def test_a_migrated_gateway_carries_on_where_it_stopped(used):
         used.start(server={"database_url": None})
 
 
+@pytest.mark.postgres
 @pytest.mark.sqlite_only
 def test_migrate_refuses_until_it_is_safe(used):
     def refusal():
@@ -235,6 +237,7 @@ def test_migrate_refuses_until_it_is_safe(used):
     assert "already holds a ledger" in refusal()
 
 
+@pytest.mark.postgres
 @pytest.mark.sqlite_only
 def test_migrate_locks_the_source_and_discards_an_inexact_copy(used, monkeypatch):
     used.stop()

@@ -1,9 +1,12 @@
 import re
 import subprocess
 
+import pytest
+
 from tests.helpers.processes import COMMAND
 
 
+@pytest.mark.slow
 def test_the_command_serves_a_square_that_the_gateway_can_refund_from(deployment, square):
     command = [*COMMAND, "sandbox", "--processor", "square", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sandbox:

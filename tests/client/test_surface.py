@@ -85,6 +85,7 @@ def test_every_operation_and_argument_of_the_api_is_offered():
         assert route.effect == "pays" or not operation.moves_money, name
 
 
+@pytest.mark.slow
 def test_importing_it_loads_none_of_the_server():
     program = "import sys, gateway.client; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -18,6 +18,8 @@ from tests.helpers.clock import eventually
 from tests.helpers.outbox import deliveries, drained
 from tests.helpers.receiver import Receiver
 
+pytestmark = pytest.mark.both_databases
+
 SECRET = new_secret()
 OPERATOR = "operator:ops"
 
@@ -99,6 +101,7 @@ def test_a_hanging_endpoint_delays_no_other(start, receiver):
         }
 
 
+@pytest.mark.slow
 def test_a_dead_delivery_is_listed_and_sent_again(start, receiver):
     receiver.status = 503
     gateway = start(events="refund.completed")
@@ -126,6 +129,7 @@ def test_a_dead_delivery_is_listed_and_sent_again(start, receiver):
     assert "has failed nowhere. Name one of: webhook:erp" in refusal.stderr
 
 
+@pytest.mark.slow
 def test_all_of_an_endpoints_failures_can_be_sent_again(start, receiver):
     receiver.status = 500
     gateway = start({"crm": {"url": receiver.url, "secret": "file:erp.key"}})

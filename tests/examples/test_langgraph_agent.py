@@ -75,6 +75,7 @@ def the_request(shop):
     return request_id
 
 
+@pytest.mark.slow
 def test_the_command_pauses_and_is_resumed_by_the_gateway(shop, callbacks):
     port = free_port()
     shop.start(agent={"callback_url": f"http://127.0.0.1:{port}/"})

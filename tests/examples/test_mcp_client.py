@@ -33,6 +33,7 @@ def filled_in(name, shop):
     return server
 
 
+@pytest.mark.slow
 def test_the_script_pays(shop):
     variables = environment(REFUND_GATEWAY_URL=shop.url, REFUND_GATEWAY_KEY=shop.keys[AGENT])
     command = [sys.executable, EXAMPLE / "refund.py", "A-1", "2500"]
@@ -54,6 +55,7 @@ async def test_the_config_for_cursor_connects_and_a_repeat_pays_once(shop, capsy
     assert "Order B-2 has 0 payments" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 async def test_the_config_for_claude_desktop_connects_and_a_hold_is_no_error(shop, capsys):
     server = filled_in("claude_desktop_config.json", shop)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

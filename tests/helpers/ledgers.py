@@ -3,12 +3,14 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from gateway.ledger import Ledger
 from gateway.ledger.database import open_snapshot
 from gateway.ledger.sql import Query
 from tests.helpers.postgres import run_sql, shared_server
 
-DATABASES = ["sqlite", "postgresql"]
+EACH_DATABASE = ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)]
 PAGE_BYTES = 4096
 
 NAMES = Query(

@@ -26,7 +26,7 @@ def _programs():
     debian = sorted(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3])
     )
-    initdb = debian[-1] if debian else require(shutil.which("initdb"), "PostgreSQL")
+    initdb = require(debian[-1] if debian else shutil.which("initdb"), "PostgreSQL")
     return Path(initdb).parent
 
 

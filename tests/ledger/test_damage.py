@@ -64,6 +64,7 @@ def test_a_garbled_table_refuses_refunds(gateway, table, caplog):
     assert any("malformed" in record.fields.get("error", "") for record in caplog.records)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [lambda whole: b"\xa5" * 100 + whole[100:], lambda whole: whole[: len(whole) // 2]],

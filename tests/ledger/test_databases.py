@@ -10,13 +10,13 @@ import pytest
 from gateway.ledger import LedgerError, LedgerUnavailable, leases, migrations
 from gateway.ledger.postgres.writer import StatementRefused
 from gateway.ledger.sql import Query
-from tests.helpers.ledgers import COUNTER, DATABASES, NAMES, Store, increment, note
+from tests.helpers.ledgers import COUNTER, EACH_DATABASE, NAMES, Store, increment, note
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 BROKEN_CONSTRAINT = (sqlite3.IntegrityError, StatementRefused)
 
 
-@pytest.fixture(params=DATABASES)
+@pytest.fixture(params=EACH_DATABASE)
 def store(request, tmp_path):
     return Store(tmp_path, request.param)
 

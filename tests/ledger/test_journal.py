@@ -10,13 +10,13 @@ import pytest
 from gateway.ledger import checkpoints, journal
 from gateway.ledger.verification import MOST_LISTED, Anchor, verify
 from gateway.signing import Signer, new_signing_key
-from tests.helpers.ledgers import DATABASES, Store
+from tests.helpers.ledgers import EACH_DATABASE, Store
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 SIGNER, OTHER_SIGNER = (Signer.parse(new_signing_key()) for _ in range(2))
 
 
-@pytest.fixture(params=DATABASES)
+@pytest.fixture(params=EACH_DATABASE)
 def store(request, tmp_path):
     return Store(tmp_path, request.param)
 

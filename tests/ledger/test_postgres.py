@@ -15,6 +15,8 @@ from tests.helpers.ledgers import COUNTER, NAMES, Store, increment, note
 from tests.helpers.postgres import USER, run_sql, shared_server
 from tests.helpers.processes import free_port
 
+pytestmark = pytest.mark.postgres
+
 
 @pytest.fixture
 def postgres():

@@ -15,6 +15,8 @@ from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def charge(deployment):

@@ -8,6 +8,8 @@ from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.deployment import AGENT, OTHER_AGENT
 from tests.helpers.processes import run_command
 
+pytestmark = pytest.mark.both_databases
+
 
 def refund_new_payment(gateway, amount, currency="usd", **options):
     return gateway.refund(gateway.stripe.add_charge(10_000_000, currency), amount, **options)

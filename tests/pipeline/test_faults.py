@@ -15,6 +15,8 @@ from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, STRIPE_KEY
 
+pytestmark = pytest.mark.both_databases
+
 COMMITS_BUT_DOES_NOT_SAY = [
     CommitThenError(504),
     CommitThenError(500),

@@ -8,6 +8,8 @@ from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OTHER_AGENT
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_a_repeated_tool_call_pays_once_whichever_id_or_agent_it_uses(gateway):
     charge = gateway.stripe.add_charge(9000)
@@ -59,6 +61,7 @@ def test_the_same_key_with_other_parameters_is_an_idempotency_error(gateway):
     assert gateway.paid() == [2000]
 
 
+@pytest.mark.slow
 def test_a_retry_that_overlaps_the_original_receives_its_refund(gateway):
     charge, other = gateway.stripe.add_charge(9000), gateway.stripe.add_charge(9000)
     params, options = {"charge": charge["id"], "amount": 2000}, {"idempotency_key": "k"}

@@ -11,6 +11,8 @@ from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT
 
+pytestmark = pytest.mark.both_databases
+
 
 def lose(gateway, *faults, charge=None):
     """Ask for a refund whose call is lost on the way, and return its id."""

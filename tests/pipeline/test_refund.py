@@ -8,6 +8,8 @@ import stripe
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.deployment import AGENT, STRIPE_KEY, is_sync
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_a_small_refund_is_paid_with_one_read_and_one_write(gateway):
     charge = gateway.stripe.add_charge(5000)

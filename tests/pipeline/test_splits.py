@@ -11,6 +11,8 @@ from tests.helpers.checks import at_once, code
 from tests.helpers.deployment import AGENT
 from tests.helpers.rules import ONE_A_MONTH
 
+pytestmark = pytest.mark.both_databases
+
 
 class Order:
     """Paid by one customer, partly through each processor."""

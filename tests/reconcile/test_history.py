@@ -14,6 +14,8 @@ from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OTHER_AGENT, is_sync
 
+pytestmark = pytest.mark.both_databases
+
 ONE_A_MONTH = {"id": "one-a-month", "when": "customer.refunds_30d >= 1", "action": "deny"}
 LISTING = {"method": "GET", "path": "/v1/refunds"}
 
@@ -72,6 +74,7 @@ def test_until_the_import_ends_only_refunds_that_need_no_history_are_judged(depl
     assert sum(map(is_sync, gateway.stripe.requests)) == 2
 
 
+@pytest.mark.slow
 def test_polling_finds_a_refund_that_bypassed_the_gateway(gateway):
     refund = refund_outside(gateway, 0)
 
@@ -142,6 +145,7 @@ def restore(deployment, tmp_path):
     return put_back
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_a_restored_gateway_counts_its_own_later_refunds_again(deployment, restore):
     charge = deployment.stripe.add_charge(9000)
@@ -162,6 +166,7 @@ def test_a_restored_gateway_counts_its_own_later_refunds_again(deployment, resto
     assert gateway.command("ledger", "verify").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_a_restored_gateway_sends_nothing_until_it_has_caught_up(deployment, restore):
     deployment.approve(deployment.held)
@@ -175,6 +180,7 @@ def test_a_restored_gateway_sends_nothing_until_it_has_caught_up(deployment, res
     assert gateway.paid() == [15000]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_a_restored_hold_that_was_paid_is_never_announced_as_expired(
     callbacks, deployment, restore
@@ -236,6 +242,7 @@ def today(deployment):
     return deployment.start()
 
 
+@pytest.mark.slow
 def test_reconcile_lists_each_difference_and_repairs_what_it_can_prove(today):
     today.refund(today.stripe.add_charge(5000), 1000)
     today.stripe.set_refund_status(today.refund(today.stripe.add_charge(500)).json(), "failed")
@@ -248,6 +255,7 @@ def test_reconcile_lists_each_difference_and_repairs_what_it_can_prove(today):
     assert today.reserved() == 1000
 
 
+@pytest.mark.slow
 def test_reconcile_fails_on_what_it_cannot_explain(today):
     charge = today.stripe.add_charge(5000)
     twice = today.refund(charge, 1000).json()
@@ -266,6 +274,7 @@ def test_reconcile_fails_on_what_it_cannot_explain(today):
     assert reconcile(today, "--from", "2020-01-01", "--to", "2020-01-31") == (0, [])
 
 
+@pytest.mark.slow
 def test_reconcile_says_so_if_the_processor_cannot_be_read(today):
     today.stripe_server.stop()
 

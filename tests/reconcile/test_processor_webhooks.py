@@ -8,6 +8,8 @@ from gateway.sandbox import Delay, ErrorBeforeCommit
 from tests.helpers.checks import code
 from tests.helpers.clock import eventually
 
+pytestmark = pytest.mark.both_databases
+
 OLD_SECRET, NEW_SECRET = "whsec_old", "whsec_new"
 
 

@@ -63,6 +63,7 @@ def test_an_impossible_setup_is_refused(sandbox, charge, mistake, explanation):
         mistake(sandbox, charge)
 
 
+@pytest.mark.slow
 def test_the_sandbox_loads_neither_the_sdk_nor_the_gateway():
     script = "import sys, gateway.sandbox; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()

@@ -11,12 +11,15 @@ from tests.helpers.checks import at_once, code, details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OVER_100
 
+pytestmark = pytest.mark.both_databases
+
 
 @pytest.fixture
 def team(deployment):
     return deployment.configure(approvers=APPROVERS)
 
 
+@pytest.mark.slow
 def test_an_approver_cannot_pass_their_limit_but_can_approve_less(callbacks, team):
     gateway = team.start()
     charge = gateway.stripe.add_charge(90000)

@@ -24,6 +24,8 @@ from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
 from tests.helpers.lifecycle import OPS, call, issue, logged, move, open_return, subscribe
 
+pytestmark = pytest.mark.both_databases
+
 EMAIL = "zelda@example.com"
 # An evaluation error that quotes what it was given.
 BROKEN_RULE = {
@@ -111,6 +113,7 @@ def run_retention(gateway):
     gateway.run(retention.erase_due(gateway.runtime.context))
 
 
+@pytest.mark.slow
 def test_erasing_a_customer_leaves_no_copy_and_everything_still_works(gateway):
     customer, charge, held = leave_traces(gateway, "zelda")
     leave_traces(gateway, "ganon")
@@ -143,6 +146,7 @@ def test_erasing_a_customer_leaves_no_copy_and_everything_still_works(gateway):
     assert (spent.credit.status, spent.credit.customer_id) == ("fully_redeemed", "[erased]")
 
 
+@pytest.mark.slow
 def test_customer_limits_outlast_an_erasure(deployment):
     gateway = deployment.start(agent={"packs": ["support-refunds"]})
     first, second = (gateway.stripe.add_charge(5000, email=EMAIL) for _ in range(2))
@@ -151,6 +155,7 @@ def test_customer_limits_outlast_an_erasure(deployment):
     assert code(gateway.refund(second)) == "refund_denied"
 
 
+@pytest.mark.slow
 def test_what_has_not_ended_is_skipped_and_said_and_a_second_run_finishes(gateway):
     customer = gateway.stripe.add_customer("main@example.com", "Zelda")
     charge = gateway.stripe.add_charge(50_000, customer=customer, receipt_email=EMAIL)
@@ -170,6 +175,7 @@ def test_what_has_not_ended_is_skipped_and_said_and_a_second_run_finishes(gatewa
     assert tables_with(gateway, "zelda") == set()
 
 
+@pytest.mark.slow
 def test_a_name_that_matches_nothing_is_an_error(gateway):
     gateway.refund(gateway.stripe.add_charge(5000, email=EMAIL))
     result = erase(gateway, "%@example.com", "cus_nobody")
@@ -177,6 +183,7 @@ def test_a_name_that_matches_nothing_is_an_error(gateway):
     assert "decisions" in tables_with(gateway, EMAIL)
 
 
+@pytest.mark.slow
 def test_retention_erases_what_ended_long_enough_ago(gateway):
     leave_traces(gateway, "zelda")
     for n in range(25):

@@ -33,6 +33,8 @@ from tests.helpers.lifecycle import (
     subscribe,
 )
 
+pytestmark = pytest.mark.both_databases
+
 
 def waiting(gateway, amount=3000, **order):
     charge = gateway.stripe.add_charge(50_000)

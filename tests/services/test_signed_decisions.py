@@ -16,6 +16,8 @@ from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
 
+pytestmark = pytest.mark.both_databases
+
 SECRETS = {"finance": new_secret(), "owner": new_secret()}
 
 
@@ -95,6 +97,7 @@ def test_a_decision_is_bound_to_the_request_as_it_stands(gateway, held):
     assert gateway.paid() == []
 
 
+@pytest.mark.slow
 def test_an_approval_that_met_an_obstacle_cannot_be_replayed_later(gateway, held):
     gateway.command("freeze", AGENT)
     blocked = decide(gateway, held, message_id="msg_1")

@@ -32,6 +32,8 @@ from tests.helpers.lifecycle import (
     subscribe,
 )
 
+pytestmark = pytest.mark.both_databases
+
 
 def redeem(gateway, credit, amount, key, actor=OPS, **options):
     return call(

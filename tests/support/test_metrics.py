@@ -1,7 +1,10 @@
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.sandbox import DropConnection
 from tests.helpers.deployment import AGENT
+
+pytestmark = pytest.mark.both_databases
 
 
 def scrape(gateway):

@@ -1,6 +1,10 @@
 """The kill test, at a small size. See docs/testing.md."""
 
+import pytest
+
 from tests.system.killing.trial import run_trial
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_server_that_is_killed_under_load_pays_nothing_twice(tmp_path):
@@ -11,6 +15,7 @@ def test_a_server_that_is_killed_under_load_pays_nothing_twice(tmp_path):
     assert report.figures["outcomes recovered"]
 
 
+@pytest.mark.postgres
 def test_replicas_outlive_one_of_their_own_and_a_crash_of_the_database(tmp_path):
     report = run_trial(tmp_path, kills=1, replicas=3, postgres=True)
 

@@ -12,6 +12,8 @@ from tests.helpers.paths import ROOT
 from tests.helpers.processes import environment
 from tests.helpers.tools import require
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd, **variables):
     variables |= {"UV_PYTHON": sys.executable, "UV_PYTHON_DOWNLOADS": "never", "PYTHONPATH": ""}

@@ -15,6 +15,8 @@ from gateway.signing import Signer, encode, new_signing_key
 from gateway.web.forms import parse_form
 from tests.helpers.checks import details
 
+pytestmark = pytest.mark.slow
+
 TEXT = st.text(st.characters(codec="utf-8"), max_size=12)
 
 # Forms.

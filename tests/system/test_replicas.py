@@ -14,7 +14,7 @@ from tests.helpers.deployment import Deployment
 from tests.helpers.postgres import shared_server
 from tests.helpers.processes import run_command
 
-pytestmark = pytest.mark.sqlite_only  # It is on PostgreSQL already.
+pytestmark = pytest.mark.postgres
 
 AMOUNT, ALLOWED, ASKED = 1000, 120, 150
 

@@ -15,6 +15,8 @@ from tests.system.simulation import evidence, model, sabotage, upstream
 from tests.system.simulation.scenario import crash_at_every_step, simulate
 
 SEEDS = range(300)
+SHARD_SIZE = 25
+QUICK_SEEDS = 50
 
 # What the seeds must have exercised, so that a change cannot make them pass by doing nothing.
 EXERCISED = {
@@ -45,18 +47,32 @@ EXERCISED = {
 
 
 def check(results):
-    """Returns what they exercised."""
-    tally = Counter()
     for result in results:
         assert not result.violations, result.replay_command
-        tally.update(result.tally)
-    return tally
 
 
-def test_the_promises_hold_through_faults_and_crashes():
-    tally = check(map(simulate, SEEDS))
+def shards():
+    for first in SEEDS[::SHARD_SIZE]:
+        seeds = SEEDS[first : first + SHARD_SIZE]
+        marks = [pytest.mark.slow] if first >= QUICK_SEEDS else []
+        yield pytest.param(seeds, id=f"{seeds[0]}-{seeds[-1]}", marks=marks)
 
+
+@pytest.mark.parametrize("seeds", list(shards()))
+def test_the_promises_hold_through_faults_and_crashes(seeds):
+    check(map(simulate, seeds))
+
+
+@pytest.mark.slow
+def test_the_seeds_exercise_every_listed_fault():
+    """Shards run in other processes, so this replays seeds, but only as many as it needs."""
     wanted = [(group, what) for group in EXERCISED for what in EXERCISED[group]]
+    tally = Counter()
+    for seed in SEEDS:
+        tally.update(simulate(seed).tally)
+        if all(tally[one] for one in wanted):
+            break
+
     assert [one for one in wanted if not tally[one]] == []
 
 
@@ -68,11 +84,13 @@ def test_a_crash_can_be_put_at_any_step():
     assert all(any(group == "crashes" for group, _ in result.tally) for result in results)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("safeguard", sabotage.SAFEGUARDS)
 def test_the_model_notices_when_a_safeguard_is_taken_out(safeguard):
     assert sabotage.first_catch(safeguard, SEEDS)
 
 
+@pytest.mark.slow
 def test_a_seed_replays_exactly_even_in_another_process():
     seeds = range(8)
     traces = [repr(simulate(seed).trace) for seed in seeds]

@@ -86,6 +86,7 @@ def test_with_exit_it_tells_the_whole_story(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_it_keeps_serving_until_it_is_interrupted(demo):
     link = demo.line_after("link to decide")
     assert link.startswith("http://127.0.0.1:")
@@ -102,6 +103,7 @@ def test_it_keeps_serving_until_it_is_interrupted(demo):
     assert list(demo.temporary_directory.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_commands_that_it_prints_work(demo):
     require(shutil.which("curl"), "curl")
     curl = demo.line_after("Be the agent yourself")
@@ -114,6 +116,7 @@ def test_the_commands_that_it_prints_work(demo):
     assert refund["metadata"]["gateway_refund"] in listing
 
 
+@pytest.mark.slow
 def test_its_console_has_a_month_of_history(demo):
     link = demo.line_after("shop's last month")
 

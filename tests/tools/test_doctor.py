@@ -4,6 +4,8 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+
 from gateway import processors
 from gateway.config import load_config
 from gateway.config.advice import advice
@@ -35,6 +37,7 @@ def test_a_sound_deployment_passes_and_nothing_is_paid_or_sent(deployment, mailb
     assert (deployment.paid(), mailbox.received) == ([], [])
 
 
+@pytest.mark.slow
 def test_each_broken_connection_is_named(deployment, receiver):
     deployment.start()
     deployment.stripe.set_permission("refund", "read")

@@ -127,6 +127,7 @@ def decisions_in(result):
     return {row["refund_id"]: (row["decision"], row["rules"].split()) for row in rows}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_audit_gives_the_live_verdicts(deployment, audit, seed):
     rng = random.Random(seed)

@@ -184,6 +184,7 @@ async def test_nothing_but_a_get_can_leave():
         await patiently(method="POST")
 
 
+@pytest.mark.slow
 def test_progress_goes_to_a_terminal_and_stays_out_of_the_report(shop):
     shop.refund(100)
     assert shop.run().stderr == ""

@@ -155,6 +155,7 @@ def test_the_demo_needs_nothing_and_shows_every_rule(command):
     assert "Suggested caps" in text
 
 
+@pytest.mark.slow
 def test_the_html_report_fits_any_screen_and_loads_nothing(command, tmp_path):
     names = ("chromium", "chromium-browser", "google-chrome")
     executable = require(next(filter(None, map(shutil.which, names)), None), "Chromium on PATH")

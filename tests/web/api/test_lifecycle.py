@@ -10,6 +10,8 @@ from tests.helpers.api import APPROVER, OPERATOR, data, error, part
 from tests.helpers.deployment import OVER_100
 from tests.helpers.lifecycle import issue
 
+pytestmark = pytest.mark.both_databases
+
 ITEM = {"sku": "A-1", "quantity": 1, "reason": "wrong_size", "name": "Boots", "condition": "opened"}
 
 

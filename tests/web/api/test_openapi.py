@@ -32,6 +32,7 @@ def schema(deployment, api):
     return schemathesis.openapi.from_dict(document)
 
 
+@pytest.mark.slow
 def test_every_route_answers_as_the_document_says(deployment, api, schema, receiver):
     schema.validate()
     real = _real_ids(deployment, api)

@@ -54,6 +54,7 @@ def test_a_hold_is_pending_with_an_approval_id(deployment, api, charge):
     assert deployment.writes() == []
 
 
+@pytest.mark.slow
 def test_a_denials_message_alone_says_why_and_that_nothing_moved(deployment, unstarted_api, charge):
     deployment.start(agent={"caps": {"per_refund": "10 USD"}})
     denial = error(unstarted_api.refund(charge, 2000), 403, "refund_denied")

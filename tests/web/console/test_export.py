@@ -72,6 +72,7 @@ def test_every_kind_of_line_appears_once_across_batches(gateway, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_the_console_does_and_no_formula(gateway, ops, tmp_path):
     gateway.refund(gateway.stripe.add_charge(1000))
     gateway.sql("UPDATE movements SET failure = ?", '=HYPERLINK("x"), é')
@@ -87,6 +88,7 @@ def test_the_command_writes_what_the_console_does_and_no_formula(gateway, ops, t
     assert (again.returncode, path.read_bytes()) == (1, download.content)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_a_bad_period_is_named(gateway, ops):
     assert "like 2026-03, not 'June'" in words(ops.get("/export.csv", month="June"))

@@ -16,6 +16,8 @@ from tests.helpers.clock import START, eventually
 from tests.helpers.console import OPERATOR, reload, sign_in, words
 from tests.helpers.deployment import AGENT, OTHER_AGENT, OVER_100
 
+pytestmark = pytest.mark.both_databases
+
 
 def pay(gateway, amount=1000, charge=None, **options):
     """Return the refund as the processor gave it, and the ledger's id."""
@@ -247,6 +249,7 @@ def test_credit_is_redeemed_once_per_form_and_only_by_an_operator(gateway, finan
     assert "Note: Given twice." in finance.read(f"/refunds/{credit.request_id}")
 
 
+@pytest.mark.slow
 def test_an_erased_customers_refund_can_still_be_shown(gateway, finance):
     gateway.approve(paid := gateway.hold(gateway.stripe.add_charge(20000, email="b@example.com")))
 

@@ -8,6 +8,8 @@ from gateway import auth
 from tests.helpers.console import OPERATOR, Console, reload, sign_in, with_people, words
 from tests.helpers.deployment import AGENT
 
+pytestmark = pytest.mark.both_databases
+
 FINANCE = "finance@shop.example"
 PAGES = ("", "/attention", "/agents", "/refunds", "/refunds/ref_1", "/rules", "/rules/over-100")
 PAGES += ("/returns", "/returns/ret_1", "/credit", "/credit/sc_1", "/export", "/export.csv")

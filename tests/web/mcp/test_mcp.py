@@ -260,6 +260,7 @@ async def test_the_bridge_says_when_nothing_was_sent_and_when_it_cannot_know(
         part(unsent["error"], code="gateway_unavailable", moneyMoved="no")
 
 
+@pytest.mark.slow
 def test_the_bridge_explains_a_wrong_key_or_url(gateway, tmp_path):
     (tmp_path / "key").write_bytes(b"\xef\xbb\xbfgw_test_unknown\r\n")
     nowhere = f"http://127.0.0.1:{free_port()}"
@@ -274,6 +275,7 @@ def test_the_bridge_explains_a_wrong_key_or_url(gateway, tmp_path):
         assert "sk_test_secret" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_gateway_does_not_load_the_sdk_until_it_is_used():
     check = "import sys, gateway.web.app; assert 'mcp' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)

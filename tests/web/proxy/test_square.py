@@ -174,6 +174,7 @@ def test_the_sdks_own_retry_finds_a_refund_whose_answer_was_lost(square, gateway
     assert (len(square.writes()), gateway.states()) == (1, ["pending"])
 
 
+@pytest.mark.slow
 def test_without_proof_nothing_is_sent_again_and_a_person_decides(square, gateway):
     payment = square.add_payment(5000)
     square.inject(DropConnection())
@@ -237,6 +238,7 @@ def test_webhooks_bring_failures_and_bypasses(square, gateway):
     assert (gateway.states(), gateway.reserved()) == (["failed"], 0)
 
 
+@pytest.mark.slow
 def test_reconcile_repairs_the_ledger_from_squares_list(square, deployment):
     deployment.clock.set(datetime.now(UTC).isoformat())
     gateway = deployment.start()

@@ -193,6 +193,7 @@ def test_what_lost_its_answer_is_found_by_its_tag(gateway):
     assert (len(gateway.writes()), gateway.states()) == (3, ["succeeded"] * 3)
 
 
+@pytest.mark.slow
 def test_a_notes_own_refund_is_no_bypass(deployment):
     deployment.clock.set(datetime.now(UTC).isoformat())
     gateway = deployment.start()
@@ -206,6 +207,7 @@ def test_a_notes_own_refund_is_no_bypass(deployment):
     assert movement.processor_refund_id == gateway.stripe.refunds()[0]["id"]
 
 
+@pytest.mark.slow
 def test_a_note_stays_counted_when_only_its_refund_fails(deployment):
     deployment.clock.set(datetime.now(UTC).isoformat())
     gateway = deployment.start()
@@ -308,6 +310,7 @@ def test_a_refund_of_an_invoice_counts_credit_given_in_the_dashboard(deployment)
     assert gateway.paid() == [15000]
 
 
+@pytest.mark.slow
 def test_a_balance_credit_leaves_no_customer_id_once_erased(deployment):
     deployment.clock.set(datetime.now(UTC).isoformat())
     gateway, customer = deployment.start(), deployment.stripe.add_customer()["id"]
