@@ -37,8 +37,11 @@ def _no_proxy(monkeypatch):
 
 
 @pytest.fixture
-def deployment(request, tmp_path):
+def deployment(request, tmp_path, monkeypatch):
     """Configured but not started."""
+    # Trust no authority. Loopback needs none, and loading them is half the cost of a start.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     database = getattr(request, "param", request.config.getoption("--database"))
     with closing(Deployment(tmp_path, database)) as deployment:
         yield deployment

@@ -52,7 +52,7 @@ class Deployment:
         self._listener = self._cleanup.enter_context(server.listen("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.http = self._cleanup.enter_context(
-            httpx.Client(base_url=self.url, trust_env=False, timeout=30)
+            httpx.Client(base_url=self.url, trust_env=False, verify=False, timeout=30)
         )
         (directory / "stripe.key").write_text(STRIPE_KEY)
         self.settings = {

@@ -1,12 +1,12 @@
 """Which tests a run takes, and on which database. pyproject.toml describes the markers."""
 
 import pytest
+from hypothesis import is_hypothesis_test
 
 from tests.helpers import tools
 from tests.helpers.ledgers import EACH_DATABASE
 
 SLOW_FIXTURES = {"browser", "node", "spawn"}
-SLOW_MARKERS = {"hypothesis", "postgres"}
 
 
 def pytest_addoption(parser):
@@ -52,12 +52,20 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)  # Before `-m` reads the markers.
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames) or SLOW_MARKERS & markers_of(item):
+        if is_slow_by_nature(item):
             item.add_marker(pytest.mark.slow)
     if is_quick(config):
         keep(config, items, lambda item: "slow" not in markers_of(item))
     elif is_all_on_postgres(config):
         keep(config, items, can_move_to_postgres)
+
+
+def is_slow_by_nature(item):
+    return (
+        not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+        or "postgres" in markers_of(item)
+        or is_hypothesis_test(item.function)
+    )
 
 
 def can_move_to_postgres(item):

@@ -76,6 +76,7 @@ def test_the_seeds_exercise_every_listed_fault():
     assert [one for one in wanted if not tally[one]] == []
 
 
+@pytest.mark.slow
 def test_a_crash_can_be_put_at_any_step():
     results = list(crash_at_every_step(4, stride=10))
 

@@ -205,6 +205,7 @@ def repeat(ways, order, charge, amount):
 
 
 @pytest.mark.parametrize("order", ORDERS, ids=" ".join)
+@pytest.mark.slow
 def test_a_repeat_through_other_interfaces_pays_once(deployment, ways, order):
     charge, reserved = deployment.stripe.add_charge(90_000), deployment.reserved()
 
