@@ -137,7 +137,8 @@ async def test_an_answer_is_read_whole_and_does_not_spoil_the_next(start, script
     server = await start(script, [OK])
 
     first = await server.post()
-    await asyncio.sleep(0.05)
+    for _ in range(10):  # In steps, so that a stalled machine cannot skip the server's turn.
+        await asyncio.sleep(0.005)
     second = await server.post()
 
     assert [(answer.status, answer.body) for answer in (first, second)] == [(200, b"ok")] * 2
