@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import time
 
 import pytest
 
@@ -171,8 +170,9 @@ def test_hanging_servers_delay_neither_agents_nor_callbacks(mailbox, slack, call
     assert set(deliveries(gateway, "channel:approvals")) == {("pending", 0, None)}
 
 
-def test_slack_is_left_alone_for_as_long_as_it_asks(slack, deployment):
+def test_slack_is_left_alone_for_as_long_as_it_asks(slack, deployment, receiver):
     nobody = {"slack_user": None}
+    lifecycle.subscribe(deployment, receiver)
     gateway = deployment.start(approvers={"finance": nobody, "owner": nobody})
     slack.retry_after = 40
     hold(gateway)
@@ -181,7 +181,9 @@ def test_slack_is_left_alone_for_as_long_as_it_asks(slack, deployment):
 
     gateway.clock.advance(seconds=39)
     hold(gateway)
-    time.sleep(0.6)
+    for _ in range(2):  # Each takes a pass of the dispatcher, in which Slack's turn would come.
+        gateway.refund(gateway.stripe.add_charge(5000))
+        eventually(lambda: {row[0] for row in deliveries(gateway, "webhook:all")} == {"delivered"})
     assert len(slack.calls) == 1
 
     gateway.clock.advance(seconds=1)

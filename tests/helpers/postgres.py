@@ -120,6 +120,17 @@ class Postgres:
         run_sql(url, f"CREATE SCHEMA {schema}")
         return url
 
+    def files_of(self, url):
+        """Those of its schema's tables and indexes, brought up to date. The WAL is not one."""
+        self.administer("CHECKPOINT")
+        paths = run_sql(
+            url,
+            "SELECT pg_relation_filepath(relation)"
+            " FROM pg_class, unnest(ARRAY[oid, reltoastrelid]) AS relation"
+            " WHERE relnamespace = current_schema()::regnamespace",
+        )
+        return [self.directory / "data" / path for (path,) in paths if path]
+
     def url(self, user, database):
         return f"postgresql://{user}:{self.password}@127.0.0.1:{self.port}/{database}"
 

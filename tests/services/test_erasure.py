@@ -23,6 +23,7 @@ from tests.helpers.checks import code
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
 from tests.helpers.lifecycle import OPS, call, issue, logged, move, open_return, subscribe
+from tests.helpers.postgres import shared_server
 
 pytestmark = pytest.mark.both_databases
 
@@ -95,6 +96,9 @@ def tables_with(gateway, text):
 
 def files_with(gateway, text):
     """Read by another process: closing a file here would drop the gateway's locks on it."""
+    if gateway.store.url:
+        files = shared_server().files_of(gateway.store.url)
+        return [file.name for file in files if text.lower().encode() in file.read_bytes().lower()]
     files = sorted(gateway.store.directory.glob("ledger.db*"))
     script = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())"
     return [
@@ -103,6 +107,16 @@ def files_with(gateway, text):
         if text.lower().encode()
         in subprocess.check_output([sys.executable, "-c", script, file]).lower()
     ]
+
+
+def vacuum_postgres(gateway):
+    """Erasing rewrites a SQLite file by itself. On PostgreSQL that is left to the operator."""
+    if gateway.store.url:
+        # A transaction that began before the erasure would keep the old rows alive.
+        [(now,)] = gateway.sql("SELECT now()::text")
+        older = "SELECT 1 FROM pg_stat_activity WHERE xact_start < ?::timestamptz"
+        eventually(lambda: not gateway.sql(older, now))
+        gateway.sql(f"VACUUM FULL {', '.join(tables_with(gateway, ''))}")
 
 
 def erase(gateway, *arguments):
@@ -122,10 +136,11 @@ def test_erasing_a_customer_leaves_no_copy_and_everything_still_works(gateway):
         *("requests", "decisions", "movements", "approvals", "notes", "risk_marks", "events"),
         *("returns", "redemptions"),
     }
-    assert gateway.store.url or files_with(gateway, "zelda")
+    assert files_with(gateway, "zelda")
 
     erased = erase(gateway, customer["id"])
     assert erased.stdout == "Erased the personal data of 6 requests, 1 return, 1 flag.\n"
+    vacuum_postgres(gateway)
     for trace in ("zelda", customer["id"]):
         assert (tables_with(gateway, trace), files_with(gateway, trace)) == (set(), [])
     assert tables_with(gateway, "ganon") == everywhere
@@ -198,6 +213,7 @@ def test_retention_erases_what_ended_long_enough_ago(gateway):
 
     gateway.clock.advance(days=1)
     run_retention(gateway)
+    vacuum_postgres(gateway)
     assert (tables_with(gateway, "zelda"), files_with(gateway, "zelda")) == (set(), [])
     assert tables_with(gateway, "ganon") >= {"requests", "returns", "risk_marks", "redemptions"}
     assert tables_with(gateway, "impa") == {"decisions", "returns"}
