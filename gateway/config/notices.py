@@ -54,21 +54,30 @@ def _keeps_token_private(url: str) -> str:
 
 class WebhookSettings(Table):
     url: values.Url
+    """Where events are posted."""
     secret: values.SecretRef
+    """Secret of 16 characters or more that signs them."""
     events: Annotated[
         ListOf[Annotated[str, AfterValidator(event_filter)]], AfterValidator(_not_empty)
     ] = Field(default=["*"])
+    """Event types, or families such as `"refund.*"`."""
 
 
 class EmailSettings(Table):
     host: values.Host
+    """The SMTP server."""
     port: values.WholeNumber | None = Field(default=None, ge=1, le=65535)
+    """Unset, 587, or 465 with `tls = "implicit"`."""
     sender: Annotated[Address, PlainValidator(_sender)] = Field(alias="from")
+    """Such as `"Refunds <refunds@example.com>"`."""
     username: str | None = None
+    """Goes with `password`."""
     password: values.SecretRef | None = None
+    """Secret. Refused without TLS, except on loopback."""
     tls: Keyword[Tls] | None = None
-    # For a server whose certificate comes from a private authority.
+    """Unset, `"implicit"` on port 465, `"none"` on loopback, otherwise `"starttls"`."""
     ca_file: values.RelativePath | None = None
+    """A private authority's PEM certificate."""
 
     @property
     def tls_mode(self) -> Tls:
@@ -96,7 +105,10 @@ class EmailSettings(Table):
 
 class SlackSettings(Table):
     bot_token: values.SecretRef
+    """Secret, with the scope `chat:write`."""
     channel: Annotated[str, AfterValidator(_channel)] | None = None
+    """An id or `"#name"`, for notices and alerts."""
     base_url: Annotated[values.BaseUrl, AfterValidator(_keeps_token_private)] = (
         "https://slack.com/api"
     )
+    """HTTPS, except on loopback."""

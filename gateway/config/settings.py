@@ -33,19 +33,29 @@ def _slack_user(text: str) -> str:
 
 class ServerSettings(Table):
     host: values.Host = "127.0.0.1"
+    """The address to listen on; `"0.0.0.0"` for every interface."""
     port: values.WholeNumber = Field(default=8400, ge=1, le=65535)
+    """The port to listen on."""
     public_url: values.BaseUrl | None = None
+    """Where agents and approvers reach the gateway, if not at `host` and `port`."""
     data_dir: values.RelativePath = _as_if_written("data")
+    """Holds `ledger.db` and `signing.key`. Keep it on a local disk."""
     timezone: values.Timezone = _as_if_written("UTC")
+    """An IANA name. Daily and monthly caps restart at its midnight."""
     currency: values.Currency = "USD"
+    """The currency of the `_home` facts."""
     duplicate_window: values.Duration = _as_if_written("24h")
+    """How long after its outcome a repeated request is recognised."""
     signing_key: values.SecretRef | None = None
+    """Secret that signs links and the journal; otherwise made in `data_dir`. Replicas share it."""
     database_url: values.DatabaseUrlRef | None = None
+    """Secret: a PostgreSQL URL, to use instead of SQLite."""
     default_processor: str | None = None
-    # How long personal data is kept after a request has ended. By default, until it is erased.
+    """Used when several processors could be meant."""
     retention: values.Retention | None = None
-    # Requests for money that one process works on at once. It turns away the rest.
+    """How long personal data outlives its request, up to 3,660 days. Unset, until erased."""
     max_in_flight: values.WholeNumber = Field(default=512, ge=1)
+    """Requests for money that one process handles at once. More are turned away."""
 
     @property
     def local_url(self) -> str:
@@ -60,31 +70,45 @@ class ServerSettings(Table):
 
 class RatesSettings(Table):
     source: Keyword[Literal["ecb", "fixed"]] = "ecb"
+    """`"ecb"` fetches the European Central Bank's rates hourly; `"fixed"` uses no network."""
     usd_per_unit: values.ExchangeRates = _as_if_written({})
+    """Fixed rates, which override the ECB's: `{ EUR = "1.08" }`. At most 10."""
     # The ECB skips weekends and holidays, so at Easter its newest rates are five days old.
     max_age: values.Duration = _as_if_written("7d")
+    """Older ECB rates are not used."""
     ecb_url: values.Url = "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-daily.xml"
+    """For a mirror."""
 
 
 class ProcessorSettings(Table):
     kind: Keyword[Literal["stripe", "square"]]
+    """`"stripe"` or `"square"`."""
     api_key: values.SecretRef
+    """Secret: a restricted Stripe key or a Square access token."""
     base_url: values.BaseUrl | None = None
+    """Replaces the production address. Without `/v1` or `/v2`."""
     timeout: values.Duration = _as_if_written("30s")
-    # Several, for rotation.
+    """How long to wait for an answer."""
     webhook_secret: ListOf[values.SecretRef] = _as_if_written([])
+    """Secret, or a list for rotation. Turns on `/hooks/NAME`."""
     # Stripe allows even the smallest account 10,000 reads a month. This uses 2,880 of them.
     sync_interval: values.Duration = _as_if_written("15m")
-    # Calls a second from one process. Bursts over it wait their turn.
+    """How often external refunds are read."""
     rate_limit: values.WholeNumber | None = Field(default=None, ge=1)
+    """Calls a second from one process. Bursts wait their turn."""
 
 
 class CapsSettings(Table):
     per_refund: values.MoneyCap = None
+    """Money in one refund."""
     daily: values.MoneyCap = None
+    """Money sent in a calendar day."""
     monthly: values.MoneyCap = None
+    """Money sent in a calendar month."""
     daily_count: values.CountCap = None
+    """Refunds sent in a calendar day."""
     open_holds: values.CountCap = None
+    """Refunds held at one time."""
 
     def as_caps(self) -> Caps:
         return Caps(**dict(self))
@@ -92,18 +116,28 @@ class CapsSettings(Table):
 
 class AgentSettings(Table):
     key_sha256: ListOf[values.KeyHash]
+    """The hashes of the agent's keys."""
     packs: ListOf[str]
-    # With "observe", its packs are recorded and change nothing. Caps are always enforced.
+    """Built-in names, or paths. May be `[]`."""
     mode: Keyword[Literal["enforce", "observe"]] = "enforce"
+    """`"observe"` records the packs' verdicts without enforcing them. Caps still apply."""
     caps: CapsSettings = _as_if_written({})
+    """The keys of `[caps]`, for this agent. `daily` is required, if only as `"unlimited"`."""
     processors: ListOf[str] | None = None
+    """The processors it may use. Unset, all."""
     default_processor: str | None = None
+    """Overrides `server.default_processor`."""
     accounts: ListOf[Annotated[str, AfterValidator(_account)]] = _as_if_written([])
+    """The connected accounts it may use: `["acct_1A2b3C"]`."""
     allow_routes: ListOf[Annotated[str, AfterValidator(extra_route)]] = _as_if_written([])
-    # Requests a second. Stripe allows 100, so by default its own limit is met first.
+    """The extra Stripe writes it may make."""
+    # Stripe allows 100 a second, so by default its own limit is met first.
     rate_limit: values.WholeNumber = Field(default=300, ge=1)
+    """Requests a second to each process."""
     callback_url: values.Url | None = None
+    """Where outcomes that come later are posted."""
     callback_secret: values.SecretRef | None = None
+    """Secret that signs callbacks. Required with `callback_url`."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -121,31 +155,40 @@ class AgentSettings(Table):
 
 class ApproverSettings(Table):
     email: values.Email | None = None
+    """Gets approval links, and signs in to the console."""
     key_sha256: ListOf[values.KeyHash] = _as_if_written([])
+    """The hashes of the approver's keys."""
     slack_user: Annotated[str, AfterValidator(_slack_user)] | None = None
-    # The most that they can approve. They can reject any amount.
+    """The Slack member id that gets approval links."""
     limit: values.MoneyCap = None
+    """The most they can approve. They can reject any amount."""
     escalate_to: str | None = None
-    # Lets another system, such as a help desk, decide in this approver's name.
+    """Another approver's name."""
     decision_secret: values.SecretRef | None = None
+    """Secret with which another system decides in their name."""
 
 
 class OperatorSettings(Table):
     email: values.Email | None = None
+    """Gets alerts, and signs in to the console."""
     key_sha256: ListOf[values.KeyHash] = _as_if_written([])
+    """The hashes of the operator's keys."""
 
 
 class ApprovalsSettings(Table):
     expires_after: values.Duration = _as_if_written("72h")
+    """How long a hold waits for a decision."""
     escalate_after: values.Duration = _as_if_written("24h")
+    """The wait before each step of escalation."""
     remind_before: values.Duration = _as_if_written("12h")
+    """How long before expiry the reminder goes."""
 
 
 class ReturnsSettings(Table):
-    # For the goods to be on their way.
     deadline: values.Duration = _as_if_written("30d")
-    # Several, for rotation.
+    """A return not shipped by then lapses."""
     carrier_secret: ListOf[values.SecretRef] = _as_if_written([])
+    """Secret, or a list for rotation. Turns on `/hooks/carrier`."""
 
 
 class Settings(Table):

@@ -74,47 +74,85 @@ def _if_processed(text: str, case: Case) -> str:
 
 
 # Every number is a float, so that any two can be compared or multiplied in a rule.
+# The manual prints each `#:` comment, here and in the next table.
 _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
+    #: `refund`, `credit_note`, `store_credit` or `balance_credit`.
     "refund.kind": (str, lambda case: case.request.kind.value),
+    #: In the refund's own currency.
     "refund.amount_major": (float, lambda case: float(case.total.major)),
+    #: Upper case, such as `EUR`.
     "refund.currency": (str, lambda case: case.amount.currency),
+    #: The agent's, or empty.
     "refund.reason": (str, lambda case: case.request.plain_reason or ""),
+    #: The agent's.
     "refund.metadata": (dict, lambda case: case.request.metadata),
+    #: Of the captured amount; 1 is all.
     "refund.fraction": (float, _fraction),
+    #: Payments it is split over; usually 1.
     "refund.legs": (float, lambda case: float(len(case.request.legs + case.request.paid_before))),
+    #: It is tied to a return.
     "refund.awaits_return": (bool, lambda case: case.request.return_id is not None),
+    #: The Stripe Connect option.
     "refund.reverse_transfer": (bool, lambda case: case.request.reverse_transfer),
+    #: The Stripe Connect option.
     "refund.refund_application_fee": (bool, lambda case: case.request.refund_application_fee),
+    #: False for credit tied to no payment. The other `payment.` facts and `refund.fraction` are
+    #: then unknown.
     "payment.exists": (bool, lambda case: True),
+    #: Earlier refunds, including those held or in flight.
     "payment.refund_count": (float, lambda case: float(len(case.history.on_payment))),
+    #: Fractional: 36 hours is 1.5.
     "payment.age_days": (float, lambda case: _days_since(case.payment.created_at, case)),
+    #: A dispute was opened.
     "payment.disputed": (bool, lambda case: case.payment.disputed),
+    #: Such as `card` or `sepa_debit`.
     "payment.method": (str, lambda case: case.payment.method),
+    #: From the processor.
     "payment.metadata": (dict, lambda case: case.payment.metadata),
+    #: The processor's id. For a guest: the email, else card fingerprint, else payment id.
     "customer.id": (str, lambda case: case.payment.payer_id),
+    #: The payment has no customer.
     "customer.is_guest": (bool, lambda case: case.payment.payer.customer_id is None),
+    #: Unknown for a guest or a deleted customer.
     "customer.age_days": (float, lambda case: _days_since(case.payment.payer.customer_since, case)),
+    #: Without this one.
     "customer.refunds_this_month_utc": (float, _refunds_this_month),
+    #: Without this one.
     "customer.refunds_30d": (float, lambda case: float(len(case.refunds_within(30 * _DAY)))),
+    #: Without this one.
     "customer.refunds_90d": (float, lambda case: float(len(case.refunds_within(HISTORY_SPAN)))),
+    #: Their other payments seen disputed.
     "customer.past_disputes": (float, lambda case: float(case.past_disputes)),
+    #: The customer or the payment was flagged.
     "customer.flagged": (bool, lambda case: case.flags > 0),
+    #: From 0 to 100.
     "risk.score": (float, lambda case: float(assess_risk(case).score)),
+    #: `low`, `medium`, `high` or `critical`.
     "risk.level": (str, lambda case: assess_risk(case).level.value),
+    #: Its name in the config.
     "agent.id": (str, lambda case: case.request.agent_id),
+    #: Its name in the config; empty for store credit with no payment.
     "processor.id": (str, lambda case: _if_processed(case.payment.processor_id, case)),
+    #: `stripe`, `square`, or empty likewise.
     "processor.kind": (str, lambda case: _if_processed(case.processor_kind, case)),
 }
 
 # The amounts that each adds up, given what the agent has sent today. Each comes in USD and in the
 # merchant's own currency.
 _MONEY_FACTS: dict[str, Callable[[Case, Sequence[Money]], list[Money]]] = {
+    #: For a split, the total.
     "refund.amount": lambda case, _: [case.total],
+    #: Captured.
     "payment.amount": lambda case, _: [case.payment.captured],
+    #: Earlier refunds, including those held or in flight.
     "payment.refunded": lambda case, _: [case.history.claimed],
+    #: Those, with this one.
     "payment.total_refunded": lambda case, _: [case.history.claimed, case.amount],
+    #: Without this one.
     "customer.refunded_90d": lambda case, _: _refunded_within(HISTORY_SPAN, case),
+    #: With this one.
     "customer.total_24h": lambda case, _: [*_refunded_within(_DAY, case), case.total],
+    #: Sent today, with this one.
     "agent.total_today": lambda case, spent_today: [*spent_today, case.total],
 }
 

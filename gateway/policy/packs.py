@@ -42,13 +42,21 @@ _Message = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]
 
 class Rule(Table):
     id: _Identifier
+    """Unique among one agent's packs."""
     when: Annotated[Condition, BeforeValidator(_condition)]
+    """The condition."""
     action: Keyword[Literal["step_up", "deny"]]
+    """`"step_up"` holds the request for a person; `"deny"` refuses it."""
     mode: Keyword[Literal["enforce", "observe"]] = "enforce"
+    """`"observe"` records a match and changes nothing."""
     applies_to: ListOf[Keyword[Literal["refund", "store_credit"]]] = Field(default=["refund"])
+    """`"refund"` includes credit notes; `"store_credit"` includes balance credits."""
     message: _Message = ""
+    """Shown to the agent and the approver."""
     approvers: ListOf[str] = Field(default=[])
+    """Who may approve what the rule holds. Unset, any approver."""
     approvals: int = Field(default=1, ge=1, le=5, strict=True)
+    """How many different approvers must agree, up to 5."""
 
     @field_validator("applies_to")
     @classmethod
@@ -89,10 +97,13 @@ class Rule(Table):
 
 class Pack(Table):
     id: _Identifier
-    # What it is for, in a sentence.
+    """Up to 100 letters, digits, dots, hyphens and underscores."""
     description: _Message = ""
+    """What the pack is for."""
     rules: list[Rule] = Field(default=[], max_length=MAX_RULES)
+    """Up to 1,000 `[[rules]]`."""
     eligibility: Terms | None = None
+    """The return terms. Only one of an agent's packs may have them."""
 
     @model_validator(mode="after")
     def _is_not_empty(self) -> Self:

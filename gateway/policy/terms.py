@@ -77,21 +77,32 @@ class Category(Table):
     """What a category leaves out is as in the table above it."""
 
     return_window_days: _Days | None = None
+    """Days from payment to request (`eligibility.window`)."""
     restocking_fee_percent: _Percent = Decimal(0)
+    """The share that the amount must leave unrefunded (`eligibility.restocking-fee`)."""
     exchange_only: bool = False
+    """Allows only store credit (`eligibility.exchange-only`)."""
     final_sale: bool = False
+    """Allows neither refund nor credit (`eligibility.final-sale`)."""
     conditions: ListOf[str] = Field(default=[])
+    """Sentences for the customer, never checked. A category's are added to these."""
 
 
 class Terms(Category):
     action: Keyword[Literal["step_up", "deny"]] = "deny"
+    """`"step_up"` holds instead."""
     mode: Keyword[Literal["enforce", "observe"]] = "enforce"
-    # Where in a payment's metadata the shop wrote its categories.
+    """`"observe"` records matches and changes nothing."""
     category_key: str = Field(default="category", min_length=1)
+    """The key of the payment's metadata that lists its categories, with commas."""
     require_category: bool = False
+    """Holds a refund whose payment names no category (`eligibility.no-category`)."""
     max_refunds_per_customer_30d: _Count | None = None
+    """Counts store credit too (`eligibility.customer-count`)."""
     max_refunded_per_customer_90d: _Money | None = None
+    """Money, with this request (`eligibility.customer-amount`)."""
     categories: dict[str, Category] = Field(default={}, max_length=MAX_CATEGORIES)
+    """Terms by category. Case, hyphens and underscores in a name are ignored."""
 
     @field_validator("categories")
     @classmethod

@@ -21,46 +21,85 @@ from gateway.web.access import TooManyRequests, Unauthenticated
 from gateway.web.operations.refund_views import Approval, Refund
 from gateway.web.operations.views import MoneyMoved, View
 
-# Every code that an error can have, and its HTTP status.
+# Every code that an error can have, and its HTTP status. The manual prints each `#:` comment.
 STATUS_BY_CODE = {
+    #: `param` names the argument.
     "validation_error": 400,
+    #: More than is left to refund.
     "amount_too_large": 400,
+    #: Nothing was captured.
     "charge_not_refundable": 400,
+    #: The processor cannot do that.
     "not_supported": 400,
+    #: Name one of the invoice's payments.
     "payment_ambiguous": 400,
+    #: Name the processor.
     "processor_ambiguous": 400,
+    #: Unknown, or a test key on a live account.
     "invalid_api_key": 401,
+    #: Not this agent's processor or account.
     "account_not_allowed": 403,
+    #: An operator froze the agent.
     "agent_frozen": 403,
+    #: An MCP request from another `Origin`.
     "origin_not_allowed": 403,
+    #: Denied, rejected, expired or cancelled.
     "refund_denied": 403,
+    #: Needs another role's key.
     "role_not_allowed": 403,
+    #: Missing, or another agent's.
     "not_found": 404,
+    #: Wrong HTTP method.
     "method_not_allowed": 405,
+    #: The approval is closed.
     "already_decided": 409,
+    #: Still held; `message` says why.
     "approval_blocked": 409,
+    #: Clashes with an earlier request, as when converting a paid refund to credit.
     "conflict": 409,
+    #: Past its expiry.
     "credit_expired": 409,
+    #: All spent.
     "credit_fully_redeemed": 409,
+    #: Taken back.
     "credit_revoked": 409,
+    #: Already paid: see `refund`.
     "duplicate_refund": 409,
+    #: The key was used with other arguments.
     "idempotency_conflict": 409,
+    #: More than remains.
     "insufficient_credit": 409,
+    #: The return cannot take that step.
     "invalid_transition": 409,
+    #: Not a rule's denial, or superseded.
     "not_overridable": 409,
+    #: Nothing is left on the payment.
     "refund_already_processed": 409,
+    #: Too late to cancel.
     "refund_not_cancellable": 409,
+    #: Some money moved: see `refund.splits`.
     "refund_partially_paid": 409,
+    #: The refund already awaits a return.
     "return_already_open": 409,
+    #: The return pays for another request.
     "return_already_used": 409,
+    #: Already shipped or closed.
     "return_not_cancellable": 409,
+    #: The named return was rejected.
     "return_rejected": 409,
+    #: Delete a webhook endpoint first.
     "too_many_endpoints": 409,
+    #: The body is over the limit.
     "request_too_large": 413,
+    #: The processor refused it, or it failed later.
     "refund_failed": 422,
+    #: Over the agent's `rate_limit`.
     "rate_limited": 429,
+    #: Only from calls that cannot move money.
     "internal_error": 500,
+    #: Nothing was sent. Retry.
     "gateway_unavailable": 503,
+    #: Money may have moved. Repeating is safe, and gives the outcome.
     "outcome_unknown": 503,
 }
 _HEADERS_BY_STATUS = {
