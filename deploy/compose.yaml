@@ -1,4 +1,4 @@
-# One gateway on SQLite, behind Caddy for HTTPS. docs/deploy.md has the steps.
+# One gateway on SQLite, behind Caddy for HTTPS. docs/operate/deploy.md has the steps.
 name: refund-gateway
 
 services:

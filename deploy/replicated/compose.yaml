@@ -1,4 +1,4 @@
-# Three replicas on PostgreSQL, behind Caddy. docs/deploy.md has the steps.
+# Three replicas on PostgreSQL, behind Caddy. docs/operate/deploy.md has the steps.
 # On one host this survives the loss of a replica. To survive the host's, spread the replicas out
 # and use a PostgreSQL with synchronous failover.
 name: refund-gateway-replicated

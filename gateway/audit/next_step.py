@@ -4,7 +4,7 @@ import json
 
 from gateway.audit.trials import Trial
 
-MANUAL = "docs/audit.md#turning-the-rules-on"
+MANUAL = "docs/guides/backtest.md#turning-the-rules-on"
 
 
 def next_step(trial: Trial) -> str:
