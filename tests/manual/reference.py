@@ -7,7 +7,6 @@ import json
 import re
 from collections import defaultdict
 from decimal import Decimal
-from pathlib import Path
 from typing import get_args, get_origin
 
 import typer
@@ -23,9 +22,9 @@ from gateway.tomlfile import Table
 from gateway.web.api.endpoints import ENDPOINTS
 from gateway.web.mcp.tools import TOOLS
 from gateway.web.operations.failures import STATUS_BY_CODE, Error
+from tests.helpers.paths import ROOT
 from tests.manual import descriptions
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted(ROOT.glob("docs/reference/*.md"))
 BLOCK = re.compile(r"<!-- generated: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 

@@ -3,7 +3,7 @@ from gateway.web.mcp.tools import TOOLS
 from gateway.web.operations.failures import STATUS_BY_CODE
 from tests.helpers.paths import ROOT
 
-DOCS = ROOT / "docs"
+DOCS = ROOT / "docs" / "reference"
 
 
 def missing_from(page, names):
@@ -12,7 +12,6 @@ def missing_from(page, names):
 
 
 def test_the_documentation_names_every_route_code_and_tool():
-    paths = (f"{one.method} {one.path.removeprefix('/v1')}" for one in ENDPOINTS)
-    routes = {path.replace("store-credits", "store-credit") for path in paths}
-    assert missing_from("api.md", [*routes, *STATUS_BY_CODE]) == []
-    assert missing_from("mcp.md", [tool.name for tool in TOOLS]) == []
+    routes = [f"{one.method} {one.path.removeprefix('/v1')}" for one in ENDPOINTS]
+    assert missing_from("api-and-mcp.md", [*routes, *STATUS_BY_CODE]) == []
+    assert missing_from("api-and-mcp.md", [tool.name for tool in TOOLS]) == []

@@ -4,7 +4,7 @@ from tests.helpers.paths import ROOT
 
 
 def test_the_documentation_names_every_command_and_option(cli):
-    page = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "cli.md").read_text(encoding="utf-8")
 
     def check(*command):
         text, _, commands = cli(*command, "--help").stdout.partition("Commands:")

@@ -5,7 +5,7 @@ from gateway.client import Client
 from tests.helpers.client import members
 from tests.helpers.paths import ROOT
 
-MANUAL = ROOT / "docs" / "client.md"
+MANUAL = ROOT / "docs" / "reference" / "python-client.md"
 
 
 def test_the_manual_names_every_method_and_error():

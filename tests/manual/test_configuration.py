@@ -5,7 +5,7 @@ from tests.helpers.paths import ROOT
 
 
 def test_the_documentation_names_every_setting():
-    page = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "configuration.md").read_text(encoding="utf-8")
     tables = [
         table for table in Table.__subclasses__() if table.__module__.startswith("gateway.config")
     ]

@@ -3,6 +3,6 @@ from tests.helpers.paths import ROOT
 
 
 def test_every_event_is_in_the_docs():
-    page = (ROOT / "docs" / "events.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "events.md").read_text(encoding="utf-8")
 
     assert [event for event in EventType if f"`{event}`" not in page] == []

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from tests.helpers.paths import ROOT
 
 README = ROOT / "README.md"
-MANUAL = sorted(ROOT.glob("docs/*.md"))
+ARCHITECTURE = ROOT / "ARCHITECTURE.md"
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 EXAMPLES = sorted([*ROOT.glob("examples/*.md"), *ROOT.glob("examples/*/*.md")])
 
 
@@ -31,7 +32,7 @@ def local_links(page):
 
 
 @pytest.mark.parametrize(
-    "page", [README, *MANUAL, *EXAMPLES], ids=lambda page: str(page.relative_to(ROOT))
+    "page", [README, ARCHITECTURE, *MANUAL, *EXAMPLES], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_each_link_leads_to_a_file_and_a_heading(page):
     broken = [

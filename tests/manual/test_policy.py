@@ -42,7 +42,7 @@ def test_every_fact_is_listed_with_its_type_and_no_other():
     types = {"number": float, "text": str, "boolean": bool, "map": dict}
     listed = {
         twin: types[row[1]]
-        for row in rows(section("facts.md", "Facts"))
+        for row in rows(section("reference/facts.md", "Facts"))
         for name in re.findall("`(.*?)`", row[0])
         for twin in (name, name.replace("_usd", "_home"))
     }
@@ -56,12 +56,13 @@ def test_every_risk_signal_is_listed_with_its_highest_points():
         flags=1,
         past_disputes=2,
     )
-    listed = {r[0].strip("`"): int(r[1].split()[-1]) for r in rows(section("facts.md", "Risk"))}
+    signals = rows(section("reference/facts.md", "Risk"))
+    listed = {row[0].strip("`"): int(row[1].split()[-1]) for row in signals}
     assert listed == {signal.name: signal.points for signal in assess_risk(worst).signals}
 
 
 def test_every_recipe_loads_and_does_what_it_says(tmp_path):
-    recipes = blocks(section("facts.md", "Recipes"))
+    recipes = blocks(section("guides/policy.md", "Recipes"))
     (tmp_path / "recipes.toml").write_text("\n".join(['id = "recipes"', *recipes]))
 
     run = passing(Path(shutil.copy(RECIPE_CASES, tmp_path)))
@@ -70,17 +71,18 @@ def test_every_recipe_loads_and_does_what_it_says(tmp_path):
 
 
 def test_every_built_in_pack_is_listed():
-    listed = re.findall(r"\(\.\./policies/(.*?)\.toml\)", section("policy.md", "Built-in packs"))
+    text = section("guides/policy.md", "Built-in packs")
+    listed = re.findall(r"\(\.\./\.\./policies/(.*?)\.toml\)", text)
     assert sorted(listed) == sorted(built_in_packs())
 
 
 def test_the_terms_and_their_cases_work_as_printed_and_every_setting_is_listed(tmp_path):
-    (tmp_path / "our-terms.toml").write_text(blocks(page("eligibility.md"))[0])
-    (tmp_path / "our-terms.cases.toml").write_text(blocks(page("policy-tools.md"))[0])
+    for name, heading in (("our-terms", "Return terms"), ("our-terms.cases", "Testing a policy")):
+        (tmp_path / f"{name}.toml").write_text(blocks(section("guides/policy.md", heading))[0])
 
     terms = passing(tmp_path / "our-terms.cases.toml").policy.eligibility
 
-    settings = rows(section("eligibility.md", "Settings"))
-    assert {row[0].strip("`") for row in settings} == Terms.model_fields.keys() - {"categories"}
+    settings = rows(section("reference/configuration.md", "Return terms"))
+    assert {row[0].strip("`") for row in settings} == Terms.model_fields.keys()
     every_check = checks_in(terms.model_copy(update={"require_category": True}))
     assert set(re.findall(r"`(eligibility\.[a-z-]+)`", str(settings))) == set(every_check)
