@@ -17,7 +17,7 @@ from gateway.domain.payments import Payer, Payment
 from gateway.domain.records import Call, Reply, Vote
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.time import system_clock, to_millis
-from gateway.ledger import Ledger, codecs
+from gateway.ledger import Ledger, formats
 from gateway.ledger.database import FILE_NAME
 from gateway.policy.facts import FACT_TYPES
 from gateway.sandbox import StripeSandbox
@@ -153,14 +153,18 @@ def _templates() -> dict[str, object]:
     body = "charge=ch_#&amount=1000&metadata[gateway_refund]=ref_#"
     refund = sandbox.add_refund(sandbox.add_charge(paid.minor))
     return {
-        "request": codecs.REQUEST.dump(
+        "request": formats.REQUEST.dump(
             RefundRequest(agent_id="~", interface="stripe", legs=(leg,), metadata={"ticket": "#"})
         ),
-        "payments": codecs.PAYMENTS.dump((payment,)),
-        "facts": codecs.FACTS.dump({name: blanks[kind] for name, kind in FACT_TYPES.items()}),
-        "call": codecs.CALL.dump(Call(path="/v1/refunds", body=body, account=None, api_version="")),
-        "reply": codecs.REPLY.dump(Reply(status=200, body=json.dumps(refund))),
-        "hold": codecs.MATCHES.dump((Match(HOLDING_RULE, Verdict.STEP_UP, "It is over 100 USD."),)),
-        "denial": codecs.MATCHES.dump((Match(DENYING_RULE, Verdict.DENY, "It is disputed."),)),
-        "votes": codecs.VOTES.dump((Vote(approver="finance", at=now, amount=paid, seen=1),)),
+        "payments": formats.PAYMENTS.dump((payment,)),
+        "facts": formats.FACTS.dump({name: blanks[kind] for name, kind in FACT_TYPES.items()}),
+        "call": formats.CALL.dump(
+            Call(path="/v1/refunds", body=body, account=None, api_version="")
+        ),
+        "reply": formats.REPLY.dump(Reply(status=200, body=json.dumps(refund))),
+        "hold": formats.MATCHES.dump(
+            (Match(HOLDING_RULE, Verdict.STEP_UP, "It is over 100 USD."),)
+        ),
+        "denial": formats.MATCHES.dump((Match(DENYING_RULE, Verdict.DENY, "It is disputed."),)),
+        "votes": formats.VOTES.dump((Vote(approver="finance", at=now, amount=paid, seen=1),)),
     }

@@ -7,7 +7,7 @@ from datetime import datetime
 from gateway.config import Config
 from gateway.domain.records import Record
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import records
+from gateway.ledger import formats, records
 from gateway.refunds.context import Context
 from gateway.signing import Signer
 
@@ -52,4 +52,4 @@ async def open_link(context: Context, signer: Signer, token: str) -> Link | None
 
 def _signed_text(approval_id: str, approver: str, record: Record, expiry: int) -> str:
     # The digest comes from the row as it is now, so a request that was altered has no valid link.
-    return f"{approval_id}\n{approver}\n{record.digest()}\n{expiry}"
+    return f"{approval_id}\n{approver}\n{formats.approval_digest(record)}\n{expiry}"

@@ -9,7 +9,7 @@ from gateway.approvals.deciding import MAX_NOTE_LENGTH, Result, Ruling
 from gateway.domain.errors import Conflict, InvalidRequest, NotFound
 from gateway.domain.money import Money
 from gateway.domain.records import Record
-from gateway.ledger import decision_messages, records
+from gateway.ledger import decision_messages, formats, records
 from gateway.refunds.context import Context
 
 _Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
@@ -55,7 +55,7 @@ async def decide(context: Context, message_id: str, message: SignedDecision) -> 
         raise Replayed(record)
     if record is None or record.approval is None:
         raise NotFound(f"There is no approval {message.approval}.", param="approval")
-    if message.digest != record.digest():
+    if message.digest != formats.approval_digest(record):
         problem = "The digest is not that of this request as it stands. Nothing was decided."
         raise Conflict(problem, param="digest", code="digest_mismatch")
     if message.seen > record.judgement.number:

@@ -12,7 +12,7 @@ from gateway.domain.events import EventType
 from gateway.domain.ids import digest, new_id
 from gateway.domain.money import Money
 from gateway.domain.states import State
-from gateway.ledger import Transaction, notes, records, store_credits
+from gateway.ledger import Transaction, formats, notes, records, store_credits
 from gateway.refunds import crediting, transitions
 from gateway.refunds.context import Context
 
@@ -49,7 +49,7 @@ async def redeem(
         wanted = Money(amount, credit.amount.currency)
         if currency and currency.strip().upper() != wanted.currency:
             raise inputs.invalid("currency", f"this credit is in {wanted.currency}")
-        parameters = digest(credit.id, amount, reference)
+        parameters = formats.redemption_digest(credit.id, amount, reference)
         if earlier := tx.read(store_credits.redemption_by_key(key_digest)):
             if earlier.parameters_digest != parameters:
                 raise IdempotencyConflict(

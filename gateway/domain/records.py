@@ -6,7 +6,6 @@ from enum import StrEnum
 from typing import Any, Self
 
 from gateway.domain.decisions import Decision
-from gateway.domain.ids import digest
 from gateway.domain.money import Money, total
 from gateway.domain.payments import Payment
 from gateway.domain.requests import Kind, RefundRequest
@@ -156,7 +155,7 @@ class Approval:
     id: str
     created_at: datetime
     expires_at: datetime
-    # What links and signed decisions are bound to; see `Record.digest`.
+    # What links and signed decisions are bound to.
     digest: str = ""
     status: ApprovalStatus = ApprovalStatus.PENDING
     votes: tuple[Vote, ...] = ()
@@ -241,20 +240,3 @@ class Record:
     def with_movement(self, changed: Movement) -> Self:
         legs = (changed if leg.id == changed.id else leg for leg in self.movements)
         return replace(self, movements=tuple(legs))
-
-    def digest(self) -> str:
-        """What an approver's authority is bound to: who asked, and exactly what would be sent.
-
-        While it can be approved this comes from the rows as they are, so that a request that was
-        altered has no valid link. Afterwards a link only shows the outcome.
-        """
-        if self.approval and not self.approval.is_pending:
-            return self.approval.digest
-        legs = [
-            [m.id, m.processor_id, m.account, m.payment_id, m.amount.minor, m.amount.currency]
-            for m in self.movements
-        ]
-        request = self.request
-        return digest(
-            self.id, request.agent_id, legs, request.parameters_digest(), request.api_version
-        )

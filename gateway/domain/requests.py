@@ -1,10 +1,9 @@
 """What an agent asks for, whichever interface it used."""
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from gateway.domain.ids import digest
 from gateway.domain.money import Money
 
 # The metadata key that ties a processor's refund to its movement in the ledger.
@@ -158,36 +157,3 @@ class RefundRequest:
     @property
     def plain_reason(self) -> str | None:
         return self.reason and REASON_SYNONYMS.get(self.reason, self.reason)
-
-    def content_digest(self, leg: Leg) -> str:
-        """Requests for one payment are identical when this is."""
-        terms = self.credit and (astuple(self.credit), leg.currency)
-        return digest(
-            self.kind, leg.amount, self.plain_reason, self.metadata, self.processor_params, terms
-        )
-
-    def parameters_digest(self) -> str:
-        """What must not change when an idempotency key is used again."""
-        legs = [
-            [
-                leg.processor_id,
-                leg.account,
-                sorted(ref.id for ref in leg.payment_refs),
-                leg.amount,
-                leg.currency,
-            ]
-            for leg in self.legs
-        ]
-        return digest(
-            self.kind,
-            legs,
-            self.plain_reason,
-            self.metadata,
-            [astuple(item) for item in self.items],
-            self.return_id,
-            self.credit and astuple(self.credit),
-            self.reverse_transfer,
-            self.refund_application_fee,
-            self.instructions_email,
-            self.processor_params,
-        )

@@ -2,7 +2,7 @@
 
 from gateway.domain.records import Approval, ApprovalStatus
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import codecs, sql
+from gateway.ledger import formats, sql
 from gateway.ledger.sql import Row, Transaction
 
 COLUMNS = """
@@ -20,9 +20,9 @@ def save(tx: Transaction, request_id: str, approval: Approval) -> None:
         "expires_at": to_millis(approval.expires_at),
         "digest": approval.digest,
         "status": approval.status,
-        "votes": codecs.VOTES.dump(approval.votes),
-        "asked": codecs.NAMES.dump(approval.asked),
-        "escalated_to": codecs.NAMES.dump(approval.escalated_to),
+        "votes": formats.VOTES.dump(approval.votes),
+        "asked": formats.NAMES.dump(approval.asked),
+        "escalated_to": formats.NAMES.dump(approval.escalated_to),
         "escalate_at": sql.millis_or_null(approval.escalate_at),
         "remind_at": sql.millis_or_null(approval.remind_at),
         "decided_by": approval.decided_by,
@@ -42,9 +42,9 @@ def from_row(row: Row) -> Approval:
         expires_at=from_millis(row["expires_at"]),
         digest=row["digest"],
         status=ApprovalStatus(row["approval_status"]),
-        votes=codecs.VOTES.load(row["votes"]),
-        asked=codecs.NAMES.load(row["asked"]),
-        escalated_to=codecs.NAMES.load(row["escalated_to"]),
+        votes=formats.VOTES.load(row["votes"]),
+        asked=formats.NAMES.load(row["asked"]),
+        escalated_to=formats.NAMES.load(row["escalated_to"]),
         escalate_at=sql.time_or_none(row["escalate_at"]),
         remind_at=sql.time_or_none(row["remind_at"]),
         decided_by=row["decided_by"],

@@ -10,7 +10,7 @@ from gateway.domain.requests import Kind
 from gateway.domain.returns import Return
 from gateway.domain.states import UNRESOLVED, State
 from gateway.domain.time import to_millis
-from gateway.ledger import codecs, records, returns, sql
+from gateway.ledger import formats, records, returns, sql
 from gateway.ledger.sql import Query, Row, Transaction
 
 # Their details are still needed: to decide them, to send them, or to follow them to their end.
@@ -59,7 +59,7 @@ def keys_by_other_address(email: str) -> Query[set[str]]:
     """Of payers who gave this address beside their main one. It reads every decision."""
 
     def read(rows: Sequence[Row]) -> set[str]:
-        payers = ((row, codecs.PAYMENTS.load(row["payments"])[row["leg"]].payer) for row in rows)
+        payers = ((row, formats.PAYMENTS.load(row["payments"])[row["leg"]].payer) for row in rows)
         return _keys([row for row, payer in payers if email in payer.emails])
 
     # LIKE only narrows the search, so a character that might be special matches any.
@@ -109,16 +109,16 @@ def erase_request(tx: Transaction, request_id: str, now: datetime) -> None:
     request = redaction.request(record.request, [leg.payment_id for leg in record.movements])
     tx.execute(
         "UPDATE requests SET parameters = ?, erased_at = COALESCE(erased_at, ?) WHERE id = ?",
-        [codecs.REQUEST.dump(request), to_millis(now), request_id],
+        [formats.REQUEST.dump(request), to_millis(now), request_id],
     )
     for judgement in tx.read(records.judgements(request_id)):
         tx.execute(
             "UPDATE decisions SET matches = ?, facts = ?, payments = ?"
             " WHERE request_id = ? AND number = ?",
             [
-                codecs.MATCHES.dump(tuple(map(redaction.match, judgement.decision.matches))),
-                codecs.FACTS.dump(redaction.facts(judgement.decision.facts)),
-                codecs.PAYMENTS.dump(tuple(map(redaction.payment, judgement.payments))),
+                formats.MATCHES.dump(tuple(map(redaction.match, judgement.decision.matches))),
+                formats.FACTS.dump(redaction.facts(judgement.decision.facts)),
+                formats.PAYMENTS.dump(tuple(map(redaction.payment, judgement.payments))),
                 request_id,
                 judgement.number,
             ],

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gateway.domain.ids import digest
 from gateway.domain.requests import RefundRequest, Repeat
-from gateway.ledger import sql
+from gateway.ledger import formats, sql
 from gateway.ledger.sql import Query, Transaction
 
 
@@ -43,7 +43,7 @@ def bind(
         [
             request.agent_id,
             digest(request.idempotency_key),
-            request.parameters_digest(),
+            formats.parameters_digest(request),
             request_id,
             answer,
         ],

@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import chain, sql
+from gateway.ledger import formats, sql
+from gateway.ledger.formats import JOURNAL_ORIGIN
 from gateway.ledger.sql import Query, Row, Transaction
 
 GATEWAY = "gateway"
@@ -19,7 +20,8 @@ _APPEND = f"""
     VALUES (
         (SELECT COALESCE(MAX(sequence), 0) + 1 FROM journal), ?, ?, ?, ?, ?,
         chain_hash(
-            COALESCE((SELECT hash FROM journal ORDER BY sequence DESC LIMIT 1), '{chain.ORIGIN}'), ?
+            COALESCE((SELECT hash FROM journal ORDER BY sequence DESC LIMIT 1), '{JOURNAL_ORIGIN}'),
+            ?
         )
     )
 """
@@ -57,7 +59,7 @@ def append(tx: Transaction, entry: Entry) -> None:
         entry.request_id,
         _to_json(entry.detail),
     )
-    tx.execute(_APPEND, (*stored, chain.entry_digest(*stored)))
+    tx.execute(_APPEND, (*stored, formats.entry_digest(*stored)))
 
 
 def note_policy(tx: Transaction, digests_by_agent: Mapping[str, str], now: datetime) -> bool:

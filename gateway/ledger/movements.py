@@ -8,7 +8,7 @@ from gateway.domain.records import Movement
 from gateway.domain.requests import Kind
 from gateway.domain.states import NEXT_STATES, PAID, RESERVED, State
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import codecs, sql, usage
+from gateway.ledger import formats, sql, usage
 from gateway.ledger.sql import Query, Row, Transaction
 
 _SELECT = "SELECT * FROM movements WHERE request_id IS NOT NULL"
@@ -150,7 +150,7 @@ def from_row(row: Row) -> Movement:
         wanted_the_rest=bool(row["wanted_the_rest"]),
         asked=Money(row["asked_amount"], row["currency"]),
         amount=Money(row["amount"], row["currency"]),
-        call=codecs.CALL.load(call) if call else None,
+        call=formats.CALL.load(call) if call else None,
         created_at=from_millis(row["created_at"]),
         state=State(row["state"]),
         sent_at=sql.time_or_none(row["sent_at"]),
@@ -165,7 +165,7 @@ def from_row(row: Row) -> Movement:
         balance_transaction=row["balance_transaction"],
         failure=row["failure"],
         unsent=bool(row["unsent"]),
-        reply=codecs.REPLY.load(reply) if reply else None,
+        reply=formats.REPLY.load(reply) if reply else None,
     )
 
 
@@ -179,7 +179,7 @@ def _reservation(movement: Movement) -> dict[str, str | int | None]:
     """The columns that are fixed for as long as it is reserved."""
     return {
         "amount": movement.amount.minor,
-        "processor_call": codecs.CALL.dump(movement.call) if movement.call else None,
+        "processor_call": formats.CALL.dump(movement.call) if movement.call else None,
         "sent_at": sql.millis_or_null(movement.sent_at),
     }
 
@@ -198,5 +198,5 @@ def _progress(movement: Movement) -> dict[str, str | int | None]:
         "balance_transaction": movement.balance_transaction,
         "failure": movement.failure,
         "unsent": int(movement.unsent),
-        "processor_reply": codecs.REPLY.dump(movement.reply) if movement.reply else None,
+        "processor_reply": formats.REPLY.dump(movement.reply) if movement.reply else None,
     }

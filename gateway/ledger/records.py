@@ -8,7 +8,7 @@ from gateway.domain.decisions import Decision, Verdict
 from gateway.domain.records import Judgement, Record
 from gateway.domain.states import LIVE, State
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import approvals, codecs, movements, sql
+from gateway.ledger import approvals, formats, movements, sql
 from gateway.ledger.sql import Params, Query, Row, Transaction
 
 _SELECT = f"""
@@ -29,7 +29,7 @@ def insert(tx: Transaction, record: Record) -> None:
         "kind": request.kind,
         "agent_id": request.agent_id,
         "created_at": to_millis(record.movement.created_at),
-        "parameters": codecs.REQUEST.dump(request),
+        "parameters": formats.REQUEST.dump(request),
         "overrides": request.override.request_id if request.override else None,
         "awaited_return": record.awaited_return,
     }
@@ -47,9 +47,9 @@ def add_judgement(tx: Transaction, request_id: str, judgement: Judgement) -> Non
         "decided_at": to_millis(judgement.decided_at),
         "verdict": decision.verdict,
         "policy_digest": decision.policy_digest,
-        "matches": codecs.MATCHES.dump(decision.matches),
-        "facts": codecs.FACTS.dump(decision.facts),
-        "payments": codecs.PAYMENTS.dump(judgement.payments),
+        "matches": formats.MATCHES.dump(decision.matches),
+        "facts": formats.FACTS.dump(decision.facts),
+        "payments": formats.PAYMENTS.dump(judgement.payments),
     }
     sql.insert(tx, "decisions", row)
 
@@ -159,7 +159,7 @@ def _record(legs: Sequence[Row]) -> Record:
     row = legs[0]
     return Record(
         id=row["request_id"],
-        request=codecs.REQUEST.load(row["parameters"]),
+        request=formats.REQUEST.load(row["parameters"]),
         movements=tuple(map(movements.from_row, legs)),
         judgement=_judgement(row),
         approval=approvals.from_row(row) if row["approval_id"] else None,
@@ -170,13 +170,13 @@ def _record(legs: Sequence[Row]) -> Record:
 def _judgement(row: Row) -> Judgement:
     decision = Decision(
         Verdict(row["verdict"]),
-        codecs.MATCHES.load(row["matches"]),
-        codecs.FACTS.load(row["facts"]),
+        formats.MATCHES.load(row["matches"]),
+        formats.FACTS.load(row["facts"]),
         row["policy_digest"],
     )
     return Judgement(
         number=row["number"],
         decided_at=from_millis(row["decided_at"]),
         decision=decision,
-        payments=codecs.PAYMENTS.load(row["payments"]),
+        payments=formats.PAYMENTS.load(row["payments"]),
     )

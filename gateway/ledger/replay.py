@@ -11,7 +11,7 @@ from gateway.domain.records import MovementSummary
 from gateway.domain.requests import Kind, RefundRequest
 from gateway.domain.states import State
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import codecs, sql
+from gateway.ledger import formats, sql
 from gateway.ledger.risk_marks import Mark
 from gateway.ledger.sql import Query, Row
 
@@ -74,8 +74,8 @@ def _marks(rows: Sequence[Row]) -> dict[str, list[tuple[datetime, Mark]]]:
 def _entry(row: Row) -> Entry:
     created_at, arrival = from_millis(row["created_at"]), None
     if row["verdict"]:
-        payment = codecs.PAYMENTS.load(row["payments"])[row["leg"]]
-        arrival = Arrival(codecs.REQUEST.load(row["parameters"]), payment, Verdict(row["verdict"]))
+        payment = formats.PAYMENTS.load(row["payments"])[row["leg"]]
+        arrival = Arrival(formats.REQUEST.load(row["parameters"]), payment, Verdict(row["verdict"]))
     movement = MovementSummary(
         id=row["id"],
         kind=Kind(row["kind"]),

@@ -3,23 +3,18 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
-from pydantic import TypeAdapter
-
 from gateway.domain.returns import (
     CLOSED,
     NOT_SENT,
     Rejection,
     Return,
-    ReturnItem,
     ReturnMethod,
     ReturnStatus,
-    Shipment,
     Step,
     tracking_key,
 )
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import sql
-from gateway.ledger.codecs import Codec
+from gateway.ledger import formats, sql
 from gateway.ledger.sql import Params, Query, Row, Transaction
 
 # Longer than any sender goes on retrying.
@@ -37,19 +32,6 @@ class Keys:
     contact_key: str | None
     key_digest: str | None
     content_digest: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Details:
-    items: tuple[ReturnItem, ...]
-    shipment: Shipment | None
-    customer_email: str | None
-    customer_notes: str | None
-    inspection_notes: str | None
-    metadata: dict[str, str]
-
-
-_DETAILS = Codec(TypeAdapter(_Details))
 
 
 def insert(tx: Transaction, goods: Return, keys: Keys) -> None:
@@ -170,7 +152,7 @@ def _where(
 
 
 def _progress(goods: Return) -> dict[str, str | int | None]:
-    details = _Details(
+    details = formats.ReturnDetails(
         goods.items,
         goods.shipment,
         goods.customer_email,
@@ -183,14 +165,14 @@ def _progress(goods: Return) -> dict[str, str | int | None]:
         "request_id": goods.request_id,
         "status": goods.status,
         "rejection": goods.rejection,
-        "details": _DETAILS.dump(details),
+        "details": formats.RETURN_DETAILS.dump(details),
         "tracking_key": tracking_key(tracking_number) if tracking_number else None,
         "updated_at": to_millis(goods.updated_at),
     }
 
 
 def _return(row: Row) -> Return:
-    details = _DETAILS.load(row["details"])
+    details = formats.RETURN_DETAILS.load(row["details"])
     return Return(
         id=row["id"],
         rma_number=row["rma_number"],

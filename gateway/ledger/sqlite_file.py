@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from gateway.ledger import chain, migrations
+from gateway.ledger import formats, migrations
 from gateway.ledger.sql import LedgerError
 
 # How long to wait for another process's transaction before answering "unavailable".
@@ -144,7 +144,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     # A checkpoint stalls the commit that runs it, so make them rarer: one per 32 MB, not per 4.
     connection.execute("PRAGMA wal_autocheckpoint = 8000")
     connection.execute("PRAGMA cache_size = -16000")  # KiB
-    connection.create_function("chain_hash", 2, chain.chain_hash, deterministic=True)
+    connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
 
     # Under the write lock, so that of two processes starting together only one migrates.
     connection.execute("BEGIN IMMEDIATE")

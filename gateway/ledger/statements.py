@@ -8,7 +8,7 @@ from gateway.domain.money import Money
 from gateway.domain.records import ApprovalStatus
 from gateway.domain.states import State
 from gateway.domain.time import Period, from_millis, to_millis
-from gateway.ledger import codecs, sql
+from gateway.ledger import formats, sql
 from gateway.ledger.sql import Query, Row
 
 _NOT_ASKED = "NOT (m.created_at >= ? AND m.created_at < ?)"
@@ -70,7 +70,7 @@ def lines(part: Part, period: Period, after: Line | None, limit: int) -> Query[l
 
 
 def _line(row: Row) -> Line:
-    votes = codecs.VOTES.load(row["votes"]) if row["votes"] else ()
+    votes = formats.VOTES.load(row["votes"]) if row["votes"] else ()
     was_rejected = row["approval_status"] == ApprovalStatus.REJECTED
     return Line(
         id=row["id"],
@@ -91,7 +91,7 @@ def _line(row: Row) -> Line:
         payment_id=row["payment_id"],
         processor_refund_id=row["processor_refund_id"],
         balance_transaction=row["balance_transaction"],
-        reason=row["parameters"] and codecs.REQUEST.load(row["parameters"]).reason,
+        reason=row["parameters"] and formats.REQUEST.load(row["parameters"]).reason,
         overrides=row["overrides"],
         failure=row["failure"],
     )

@@ -7,7 +7,7 @@ from gateway.domain.credits import SPENDABLE, Credit, CreditStatus, Redemption
 from gateway.domain.money import Money
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import codecs, sql
+from gateway.ledger import formats, sql
 from gateway.ledger.sql import Params, Query, Row, Transaction
 
 _SELECT = """
@@ -118,7 +118,7 @@ def _among(ids: str, params: Params) -> Query[list[Credit]]:
 
 
 def _credit(row: Row) -> Credit:
-    request = codecs.REQUEST.load(row["parameters"])
+    request = formats.REQUEST.load(row["parameters"])
     assert request.credit is not None
     return Credit(
         id=row["id"],

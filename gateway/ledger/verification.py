@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from gateway.domain.states import NEXT_STATES, RESERVED
 from gateway.domain.time import from_millis, iso
-from gateway.ledger import chain, checkpoints, sql, usage
+from gateway.ledger import checkpoints, formats, sql, usage
 from gateway.ledger.sql import LedgerError, Row, Snapshot
 from gateway.signing import Signer
 
@@ -107,7 +107,7 @@ def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] 
 
 def _chained_entries(snapshot: Snapshot, report: Report) -> Iterator[Row]:
     """Each entry is checked against the stored hash before it, so one break is reported once."""
-    previous = Anchor(0, chain.ORIGIN)
+    previous = Anchor(0, formats.JOURNAL_ORIGIN)
     for row in snapshot.rows("SELECT * FROM journal ORDER BY sequence"):
         sequence, expected = row["sequence"], previous.sequence + 1
         if not isinstance(sequence, int) or sequence < expected:
@@ -126,7 +126,7 @@ def _chained_entries(snapshot: Snapshot, report: Report) -> Iterator[Row]:
 def _hash_of(row: Row, previous: str) -> str | None:
     stored = (row["at"], row["kind"], row["actor"], row["request_id"], row["detail"])
     try:
-        return chain.chain_hash(previous, chain.entry_digest(*stored))
+        return formats.chain_hash(previous, formats.entry_digest(*stored))
     except TypeError:  # SQLite lets a blob into any column.
         return None
 

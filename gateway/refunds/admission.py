@@ -13,7 +13,7 @@ from gateway.domain.payments import Payment
 from gateway.domain.records import Judgement, Movement, Record
 from gateway.domain.requests import Leg, PaidLeg, RefundRequest
 from gateway.domain.states import PAID, State
-from gateway.ledger import Transaction, idempotency, journal, records, rule_totals
+from gateway.ledger import Transaction, formats, idempotency, journal, records, rule_totals
 from gateway.refunds import amounts, awaiting, flagging, holding, repeats, reserving, transitions
 from gateway.refunds.announcing import announce_record
 from gateway.refunds.assessment import Standing, assess, read_standing
@@ -103,7 +103,7 @@ def new_movement(request: RefundRequest, part: Part, movement_id: str, request_i
         payment_alias=payment.alias,
         payer_key=standing.payer_key,
         email_key=standing.email_key,
-        content_digest=request.content_digest(part.leg),
+        content_digest=formats.content_digest(request, part.leg),
         wanted_the_rest=part.leg.amount is None and payment.quoted is None,
         asked=part.amount,
         amount=part.amount,

@@ -8,7 +8,7 @@ from gateway.domain.events import EventType
 from gateway.domain.ids import new_id
 from gateway.domain.records import Approval, ApprovalStatus, Record
 from gateway.domain.states import State
-from gateway.ledger import Transaction, approvals, records
+from gateway.ledger import Transaction, approvals, formats, records
 from gateway.refunds.announcing import announce_record
 from gateway.refunds.authority import authority_over
 from gateway.refunds.context import Context
@@ -28,7 +28,7 @@ def open_approval(
         id=record.approval.id if record.approval else new_id("apr", now),
         created_at=now,
         expires_at=expires_at,
-        digest=replace(record, approval=None).digest(),
+        digest=formats.approval_digest(replace(record, approval=None)),
         escalate_at=now + settings.escalate_after,
         remind_at=remind_at if remind_at > now else None,
     )

@@ -9,7 +9,7 @@ from gateway.domain.money import Money, total
 from gateway.domain.records import MovementSummary, Record
 from gateway.domain.requests import Leg, RefundRequest, Repeat
 from gateway.domain.states import LIVE, PAID, UNRESOLVED, State
-from gateway.ledger import Transaction, idempotency, journal, records
+from gateway.ledger import Transaction, formats, idempotency, journal, records
 from gateway.ledger.idempotency import Binding
 
 
@@ -31,7 +31,7 @@ class Earlier:
 
 def by_key(request: RefundRequest, binding: Binding, earlier: Record) -> Answer | None:
     """`earlier` is the request that this agent's idempotency key is bound to."""
-    if binding.parameters_digest != request.parameters_digest():
+    if binding.parameters_digest != formats.parameters_digest(request):
         raise IdempotencyConflict(
             f"This idempotency key was first used with other parameters, for {earlier.id}. "
             "Use a new key for a different refund."
@@ -52,7 +52,7 @@ def is_answered(tx: Transaction, request: RefundRequest) -> bool:
     binding = tx.read(idempotency.binding(request)) if request.idempotency_key else None
     if binding is None:
         return False
-    if binding.parameters_digest != request.parameters_digest():
+    if binding.parameters_digest != formats.parameters_digest(request):
         return True
     return by_key(request, binding, tx.read(records.get(binding.request_id))) is not None
 
@@ -82,7 +82,7 @@ def by_content(
     if amount is not None and amount.minor == 0:
         # "The rest" repeats a waiting request that already claims all of it.
         amount = total((earlier.amount for earlier in unresolved), amount.currency)
-    wants_the_rest, content = leg.amount is None, request.content_digest(leg)
+    wants_the_rest, content = leg.amount is None, formats.content_digest(request, leg)
     waiting = [
         earlier
         for earlier in unresolved

@@ -1,7 +1,7 @@
 """Opens a return, for a payment or for a refund."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from gateway.domain import inputs, permissions
@@ -22,7 +22,7 @@ from gateway.domain.returns import (
     new_rma_number,
 )
 from gateway.domain.states import State
-from gateway.ledger import Transaction, records, returns
+from gateway.ledger import Transaction, formats, records, returns
 from gateway.refunds import reading, references, routing
 from gateway.refunds.assessment import payer_keys
 from gateway.refunds.context import Context
@@ -152,14 +152,20 @@ async def _of_payment(
 
 def _keys(context: Context, actor: Actor, order: ReturnOrder, subject: _Subject) -> returns.Keys:
     email, key = order.customer_email, order.idempotency_key
-    words = (email, order.customer_notes, order.metadata, [astuple(item) for item in order.items])
     return returns.Keys(
         payer_key=subject.payer_keys[0],
         email_key=subject.payer_keys[1],
         contact_key=email and references.customer_key(context.ledger, email),
         key_digest=key and digest(str(actor), key),
-        content_digest=digest(
-            subject.agent_id, subject.request_id, subject.identity, order.method, words
+        content_digest=formats.return_digest(
+            agent_id=subject.agent_id,
+            request_id=subject.request_id,
+            payment=subject.identity,
+            method=order.method,
+            customer_email=email,
+            customer_notes=order.customer_notes,
+            metadata=order.metadata,
+            items=order.items,
         ),
     )
 

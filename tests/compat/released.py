@@ -14,11 +14,11 @@ import psycopg
 import stripe
 
 from gateway.sandbox import Request
-from tests.support.api import OPERATOR, Api
-from tests.support.clock import eventually
-from tests.support.deployment import AGENT, Deployment
-from tests.support.receiver import Receiver
-from tests.support.square import SquareSide
+from tests.helpers.api import OPERATOR, Api
+from tests.helpers.clock import eventually
+from tests.helpers.deployment import AGENT, Deployment
+from tests.helpers.receiver import Receiver
+from tests.helpers.square import SquareSide
 
 # One process for them all, since starting one takes far longer than a command does.
 _RUN_COMMANDS = """

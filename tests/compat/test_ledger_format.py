@@ -1,5 +1,9 @@
+from dataclasses import make_dataclass
 from hashlib import sha256
 
+import pytest
+
+from gateway.ledger import formats
 from gateway.ledger.migrations import MIGRATIONS
 
 # One for each format version, in order.
@@ -9,3 +13,10 @@ RELEASED = ["d1ad420b622dd91c"]
 def test_a_released_step_is_never_edited():
     """Ledgers in use have run it as it was. That includes adding a file to `schema/`."""
     assert [sha256(step.encode()).hexdigest()[:16] for step in MIGRATIONS] == RELEASED
+
+
+def test_a_stored_class_whose_fields_have_changed_is_refused():
+    renamed = make_dataclass("Leg", ["processor_id", "is_iso"])
+
+    with pytest.raises(TypeError, match=r"Leg is stored in the ledger.*is_iso"):
+        formats.Codec(tuple[renamed, ...] | None)

@@ -18,24 +18,24 @@ from pathlib import Path
 
 import pytest
 
-from gateway.ledger import codecs, returns
+from gateway.ledger import formats
 from tests.compat.released import read_json, restored
-from tests.support.api import OPERATOR, data, error, part
-from tests.support.clock import eventually
-from tests.support.ledgers import DATABASES
+from tests.helpers.api import OPERATOR, data, error, part
+from tests.helpers.clock import eventually
+from tests.helpers.ledgers import EACH_DATABASE
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 CODECS = {
-    ("requests", "parameters"): codecs.REQUEST,
-    ("movements", "processor_call"): codecs.CALL,
-    ("movements", "processor_reply"): codecs.REPLY,
-    ("decisions", "matches"): codecs.MATCHES,
-    ("decisions", "facts"): codecs.FACTS,
-    ("decisions", "payments"): codecs.PAYMENTS,
-    ("approvals", "votes"): codecs.VOTES,
-    ("approvals", "asked"): codecs.NAMES,
-    ("approvals", "escalated_to"): codecs.NAMES,
-    ("returns", "details"): returns._DETAILS,
+    ("requests", "parameters"): formats.REQUEST,
+    ("movements", "processor_call"): formats.CALL,
+    ("movements", "processor_reply"): formats.REPLY,
+    ("decisions", "matches"): formats.MATCHES,
+    ("decisions", "facts"): formats.FACTS,
+    ("decisions", "payments"): formats.PAYMENTS,
+    ("approvals", "votes"): formats.VOTES,
+    ("approvals", "asked"): formats.NAMES,
+    ("approvals", "escalated_to"): formats.NAMES,
+    ("returns", "details"): formats.RETURN_DETAILS,
 }
 
 
@@ -44,7 +44,7 @@ def source(request):
     return request.param
 
 
-@pytest.fixture(params=DATABASES)
+@pytest.fixture(params=EACH_DATABASE)
 def shop(request, source, tmp_path):
     with restored(source, tmp_path, request.param) as shop:
         yield shop

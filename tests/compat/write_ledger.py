@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 
 from gateway.sandbox import Delay, ErrorBeforeCommit
 from tests.compat.released import open_shop, restored, schema, tables
-from tests.support.api import APPROVER, OPERATOR, data
-from tests.support.clock import eventually
-from tests.support.deployment import AGENT, OVER_100
+from tests.helpers.api import APPROVER, OPERATOR, data
+from tests.helpers.clock import eventually
+from tests.helpers.deployment import AGENT, OVER_100
 
 ACCOUNT = "acct_connected"
 BUYER = "buyer@example.com"

@@ -5,7 +5,7 @@ import functools
 import sqlite3
 from contextlib import closing
 
-from gateway.ledger import CommitInDoubt, LedgerUnavailable, chain, sqlite_file
+from gateway.ledger import CommitInDoubt, LedgerUnavailable, formats, sqlite_file
 from tests.system.simulation.merchant import scratch_directory
 
 
@@ -23,7 +23,7 @@ class Disk:
         self.connection = sqlite3.connect(":memory:", isolation_level=None)
         self.connection.deserialize(_empty_ledger())
         self.connection.execute("PRAGMA foreign_keys = ON")
-        self.connection.create_function("chain_hash", 2, chain.chain_hash, deterministic=True)
+        self.connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
         self.connection.row_factory = sqlite3.Row
 
     def execute(self, sql, params=()):
