@@ -1,1 +1,1 @@
-"""Measurements, run on loopback. docs/performance.md has the method and the figures."""
+"""Measurements, run on loopback. docs/develop/performance.md has the method and the figures."""

@@ -22,7 +22,7 @@ import httpx
 from benchmarks import servers
 from benchmarks.fill import HOLDING_RULE, fill
 from benchmarks.speed import judged, spread
-from gateway import auth
+from gateway.auth import keys
 from gateway.domain.time import system_clock
 
 LIMIT_MS = 200
@@ -83,10 +83,10 @@ def main() -> None:
         print(f"{options.refunds:,} refunds, {size / 1e9:.1f} GB, filled in {took:.0f} s")
         print(f"{os.cpu_count()} cores, with a load of {os.getloadavg()[0]:.1f}")
 
-        upstream, key = servers.start_upstream(stack), auth.new_key(live=False)
+        upstream, key = servers.start_upstream(stack), keys.new_key(live=False)
         config = servers.write_config(directory, upstream)
         with config.open("a") as file:
-            file.write(f'\n[approvers.reader]\nkey_sha256 = ["{auth.hash_key(key)}"]\n')
+            file.write(f'\n[approvers.reader]\nkey_sha256 = ["{keys.hash_key(key)}"]\n')
         gateway = servers.start_gateway(stack, config)
         url = f"http://127.0.0.1:{gateway.port}/console"
         browser = stack.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=60))

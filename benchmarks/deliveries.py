@@ -6,23 +6,24 @@ Run it with `python -m benchmarks.deliveries`. The receiver shares the courier's
 import asyncio
 import tempfile
 import time
+from contextlib import aclosing
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import httptools
+import httpx
 import uvloop
 
+from gateway.app.runtime import open_context
+from gateway.auth.signing_key import load_signer
 from gateway.config import load_config
-from gateway.delivery.courier import open_courier
+from gateway.delivery.dispatcher import Dispatcher
 from gateway.delivery.endpoints import load_endpoints
 from gateway.domain.events import EventType
 from gateway.ledger import outbox
-from gateway.refunds.announcing import announce
-from gateway.refunds.audience import endpoints_for
-from gateway.runtime import open_context
-from gateway.signing_key import load_signer
-from gateway.transport import ConnectionStack, exchange
+from gateway.pipeline.transitions import emit, subscribers
+from gateway.support.http import exchange, httpx_transport
 
 EVENTS = 5000
 IN_FLIGHT = 16
@@ -52,11 +53,11 @@ class Receiver(asyncio.Protocol):
 
 
 async def post_bare(url: str) -> None:
-    async def post_share(transport: ConnectionStack) -> None:
+    async def post_share(transport: httpx.AsyncBaseTransport) -> None:
         for _ in range(EVENTS // IN_FLIGHT):
             await exchange(transport, "POST", url, headers={}, body=str(DATA), seconds=10)
 
-    async with ConnectionStack() as transport:
+    async with httpx_transport() as transport:
         await asyncio.gather(*(post_share(transport) for _ in range(IN_FLIGHT)))
 
 
@@ -72,20 +73,22 @@ async def measure(directory: Path, delay: float) -> None:
         await post_bare(url)
         bare = EVENTS / (time.perf_counter() - started)
 
-        async with open_context(config) as context, open_courier(load_signer(config)) as courier:
-            ledger, endpoints = context.ledger, load_endpoints(config)
-            await ledger.write(
-                lambda tx: [announce(tx, context, kind, DATA) for _ in range(EVENTS)]
-            )
+        async with (
+            open_context(config) as context,
+            httpx_transport() as transport,
+            aclosing(Dispatcher(load_signer(config))) as dispatcher,
+        ):
+            ledger, endpoints = context.ledger, load_endpoints(config, transport)
+            await ledger.write(lambda tx: [emit(tx, context, kind, DATA) for _ in range(EVENTS)])
             started = time.perf_counter()
             await ledger.write(
-                lambda tx: [endpoints_for(tx, context, kind, ()) for _ in range(EVENTS)]
+                lambda tx: [subscribers(tx, context, kind, ()) for _ in range(EVENTS)]
             )
             finding = (time.perf_counter() - started) / EVENTS
 
             started = time.perf_counter()
             while await ledger.read(outbox.endpoints_due(context.clock() + timedelta(days=1))):
-                await courier.dispatch(context, endpoints)
+                await dispatcher.dispatch(context, endpoints)
                 await asyncio.sleep(0.05)
             drained = EVENTS / (time.perf_counter() - started)
     print(

@@ -14,11 +14,11 @@ from pathlib import Path
 from gateway.domain.decisions import Match, Verdict
 from gateway.domain.money import Money
 from gateway.domain.payments import Payer, Payment
-from gateway.domain.records import Call, Reply, Vote
+from gateway.domain.records import ProcessorCall, ProcessorReply, Vote
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.time import system_clock, to_millis
-from gateway.ledger import Ledger, formats
-from gateway.ledger.database import FILE_NAME
+from gateway.ledger import Ledger, formats, open_ledger
+from gateway.ledger.db.connection import FILE_NAME
 from gateway.policy.facts import FACT_TYPES
 from gateway.sandbox import StripeSandbox
 
@@ -112,7 +112,7 @@ _FILL = (
 
 def fill(data_dir: Path, count: int) -> None:
     async def create() -> Ledger:
-        async with Ledger.open(data_dir) as ledger:
+        async with open_ledger(data_dir) as ledger:
             return ledger
 
     payer_key = asyncio.run(create()).payer_key
@@ -159,9 +159,9 @@ def _templates() -> dict[str, object]:
         "payments": formats.PAYMENTS.dump((payment,)),
         "facts": formats.FACTS.dump({name: blanks[kind] for name, kind in FACT_TYPES.items()}),
         "call": formats.CALL.dump(
-            Call(path="/v1/refunds", body=body, account=None, api_version="")
+            ProcessorCall(path="/v1/refunds", body=body, account=None, api_version="")
         ),
-        "reply": formats.REPLY.dump(Reply(status=200, body=json.dumps(refund))),
+        "reply": formats.REPLY.dump(ProcessorReply(status=200, body=json.dumps(refund))),
         "hold": formats.MATCHES.dump(
             (Match(HOLDING_RULE, Verdict.STEP_UP, "It is over 100 USD."),)
         ),

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import httpx
 
-from gateway import auth
+from gateway.auth import keys
 
-KEY = auth.new_key(live=False)
+KEY = keys.new_key(live=False)
 GATEWAY = (sys.executable, "-m", "gateway")
 
 _CONFIG = """
@@ -94,7 +94,7 @@ def write_config(directory: Path, upstream: Server, database_url: str | None = N
     config = directory / "config.toml"
     server = 'database_url = "file:database.url"' if database_url else ""
     config.write_text(
-        _CONFIG.format(server=server, upstream=upstream.port, key_hash=auth.hash_key(KEY))
+        _CONFIG.format(server=server, upstream=upstream.port, key_hash=keys.hash_key(KEY))
     )
     return config
 

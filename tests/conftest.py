@@ -4,7 +4,7 @@ import pytest
 import uvloop
 from hypothesis import HealthCheck, settings
 
-from gateway.webhook_signing import new_secret
+from gateway.auth.webhook_signing import new_secret
 from tests.helpers.deployment import Deployment
 from tests.helpers.processes import GatewayProcess
 from tests.helpers.receiver import Receiver

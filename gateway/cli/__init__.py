@@ -5,24 +5,24 @@ from typing import Annotated
 
 import typer
 
-from gateway import terminal
 from gateway.cli import (
     approvals,
-    audit,
-    checking,
+    backtest,
+    check,
     customers,
     deliveries,
     doctor,
     export,
-    freezing,
+    freeze,
     ledger,
     mcp,
     policy,
-    reconciling,
+    reconcile,
     refunds,
-    running,
+    servers,
     setup,
 )
+from gateway.support import terminal
 
 
 def _group(summary: str, **commands: Callable[..., None]) -> typer.Typer:
@@ -58,18 +58,20 @@ def _own_options(
 def build_app() -> typer.Typer:
     app = _group(
         "Lets an AI agent issue refunds within limits that you set.",
-        demo=running.demo,
+        demo=servers.demo,
         init=setup.init,
-        check=checking.check,
+        check=check.check,
         doctor=doctor.doctor,
-        serve=running.serve,
+        serve=servers.serve,
         mcp=mcp.mcp,
-        sandbox=running.sandbox,
-        freeze=freezing.freeze,
-        unfreeze=freezing.unfreeze,
-        reconcile=reconciling.reconcile,
+        sandbox=servers.sandbox,
+        freeze=freeze.freeze,
+        unfreeze=freeze.unfreeze,
+        reconcile=reconcile.reconcile,
     )
-    app.command("audit-refunds", context_settings={"allow_extra_args": True})(audit.audit_refunds)
+    app.command("audit-refunds", context_settings={"allow_extra_args": True})(
+        backtest.audit_refunds
+    )
     app.callback()(_own_options)
     groups = {
         "keys": _group("Make keys and secrets.", new=setup.new_key),
@@ -78,7 +80,7 @@ def build_app() -> typer.Typer:
             "See refunds, and settle one that is in doubt.",
             list=refunds.list_refunds,
             show=refunds.show,
-            resolve=reconciling.resolve,
+            resolve=reconcile.resolve,
         ),
         "policy": _group("Test and explain rules.", test=policy.test, explain=policy.explain),
         "ledger": _group(

@@ -6,14 +6,14 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, LimitOption, fail
-from gateway.terminal import print_columns, print_json
+from gateway.support.terminal import print_columns, print_json
 
 
 def list_held(
     config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False, limit: LimitOption = 1000
 ) -> None:
     """List the refunds waiting for approval, soonest to expire first."""
-    from gateway.domain.outcomes import summarise
+    from gateway.domain.wording import summarise
     from gateway.ledger import records
 
     query = records.awaiting_approval(limit + 1)
@@ -46,10 +46,10 @@ def link(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Print an approver's link, alone. Whoever has it can approve, so send it only to them."""
-    from gateway.approvals.links import make_link
+    from gateway.auth.signing_key import load_signer
     from gateway.domain.time import system_clock
     from gateway.ledger import records
-    from gateway.signing_key import load_signer
+    from gateway.services.links import make_link
 
     loaded = common.load(config)
     common.require_known("approver", approver, loaded.settings.approvers)

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
-from gateway.terminal import printable
+from gateway.support.text import printable
 
 if TYPE_CHECKING:
     from gateway.config import Config
     from gateway.ledger import Ledger
-    from gateway.refunds.context import Context
+    from gateway.pipeline import Context
 
 T = TypeVar("T")
+
+SANDBOX_KEY = "sk_test_sandbox"
 
 DEFAULT_CONFIG = Path("config.toml")
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="PATH", help="The config file.")]
@@ -48,7 +50,7 @@ def read_option(option: str, kind: Any, text: str) -> str:
 def clear_errors() -> Iterator[None]:
     from gateway.domain.errors import GatewayError
     from gateway.ledger import LedgerError
-    from gateway.tomlfile import FileError
+    from gateway.support.tomlfile import FileError
 
     try:
         yield
@@ -65,11 +67,11 @@ def load(path: Path) -> "Config":
 
 def with_ledger(config: "Config", work: Callable[["Ledger"], Awaitable[T]]) -> T:
     """Safe beside a running gateway, and needs none of its secrets."""
-    from gateway import logs
-    from gateway.ledger import Ledger
+    from gateway.ledger import open_ledger
+    from gateway.support import logs
 
     async def run() -> T:
-        async with Ledger.open(config.settings.server.data_dir, config.database_url()) as ledger:
+        async with open_ledger(config.settings.server.data_dir, config.database_url()) as ledger:
             return await work(ledger)
 
     logs.write_to_stderr()
@@ -81,8 +83,8 @@ def with_context(config: "Config", work: Callable[["Context"], Awaitable[T]]) ->
     """For a command that needs the processors too, and so their keys."""
     import logging
 
-    from gateway import logs
-    from gateway.runtime import open_context
+    from gateway.app.runtime import open_context
+    from gateway.support import logs
 
     async def run() -> T:
         async with open_context(config) as context:
@@ -96,7 +98,7 @@ def with_context(config: "Config", work: Callable[["Context"], Awaitable[T]]) ->
 
 
 def operator() -> str:
-    """Whoever is at the shell, as the log names them."""
+    """Whoever is at the shell, as the journal names them."""
     import getpass
 
     try:
@@ -107,7 +109,7 @@ def operator() -> str:
 
 def warn_if_no_ledger(config: "Config") -> bool:
     """With the wrong config or `data_dir`, a command would otherwise seem to have worked."""
-    from gateway.ledger.database import FILE_NAME
+    from gateway.ledger.db.connection import FILE_NAME
 
     if config.settings.server.database_url:
         return False
@@ -128,7 +130,7 @@ def read_ledger(config: "Config", work: Callable[["Ledger"], Awaitable[T]]) -> T
 
 
 def require_known(kind: str, name: str, names: Iterable[str]) -> None:
-    from gateway.tomlfile import suggest
+    from gateway.support.tomlfile import suggest
 
     if name not in names:
         fail(f"there is no {kind} `{name}` in the config; {suggest(name, names)}")

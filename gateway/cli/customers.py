@@ -10,12 +10,12 @@ import typer
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
 from gateway.domain.time import system_clock
-from gateway.plurals import counted
+from gateway.support.text import counted
 
 if TYPE_CHECKING:
     from gateway.ledger import Ledger
-    from gateway.privacy.customers import Erasure
-    from gateway.privacy.leftovers import Leftovers
+    from gateway.ledger.admin.vacuum import OldCopies
+    from gateway.services.privacy import Erasure
 
 NamesArgument = Annotated[
     list[str], typer.Argument(metavar="CUSTOMER...", help="A customer id or an email address.")
@@ -36,19 +36,20 @@ def erase(
     vacuum: VacuumOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase a customer's personal data for good. Amounts, verdicts and the log stay."""
-    from gateway.privacy import customers, leftovers
+    """Erase a customer's personal data for good. Amounts, verdicts and the journal stay."""
+    from gateway.ledger.admin.vacuum import OldCopies, purge
+    from gateway.services import privacy
 
     loaded = common.load(config)
 
-    async def work(ledger: "Ledger") -> "tuple[Erasure, Leftovers | None] | None":
-        holdings = await customers.find(ledger, names)
+    async def work(ledger: "Ledger") -> "tuple[Erasure, OldCopies | None] | None":
+        holdings = await privacy.find(ledger, names)
         if not holdings.is_known:
             return None
         actor, now = common.operator(), system_clock()
-        done = await customers.erase(ledger, holdings, actor, now, dry_run=dry_run)
+        done = await privacy.erase(ledger, holdings, actor, now, dry_run=dry_run)
         most = math.inf if vacuum else _REWRITE_UP_TO_BYTES
-        return done, None if dry_run else await leftovers.purge(loaded, rewrite_up_to_bytes=most)
+        return done, None if dry_run else await purge(loaded, rewrite_up_to_bytes=most)
 
     if (result := common.read_ledger(loaded, work)) is None:
         common.fail(
@@ -61,12 +62,12 @@ def erase(
         typer.echo(json.dumps(asdict(done) | {"dry_run": dry_run}, indent=2))
     else:
         _describe(done, dry_run)
-    if left is leftovers.Leftovers.IN_FILE:
+    if left is OldCopies.IN_FILE:
         common.warn(
             "the ledger file is too large to rewrite unasked, so its unused space may still hold "
             "a fragment. Run this again with --vacuum at a quiet time."
         )
-    if left is leftovers.Leftovers.NOT_REMOVED:
+    if left is OldCopies.NOT_REMOVED:
         common.fail(
             "old copies may remain in the ledger's files, because a backup or a report is reading "
             "them, or the disk is full. Run this again afterwards."

@@ -7,7 +7,7 @@ import typer
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, LimitOption
 from gateway.domain.time import system_clock
-from gateway.terminal import print_columns, print_json
+from gateway.support.terminal import print_columns, print_json
 
 EndpointOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Only this endpoint, such as webhook:erp.")
@@ -22,7 +22,7 @@ def list_deliveries(
     limit: LimitOption = 100,
 ) -> None:
     """List deliveries that failed, newest first: those given up on, and those being retried."""
-    from gateway.delivery.resending import summarise
+    from gateway.delivery.admin import summarise
     from gateway.ledger import outbox
 
     query = outbox.failed(limit + 1, endpoint=endpoint)
@@ -48,7 +48,7 @@ def resend(
     everything: Annotated[bool, typer.Option("--all", help="Every failed delivery.")] = False,
 ) -> None:
     """Queue a failed delivery again. The running gateway sends it."""
-    from gateway.delivery import resending
+    from gateway.delivery import admin
     from gateway.ledger import Ledger
 
     if bool(event_id) == everything:
@@ -57,8 +57,8 @@ def resend(
     async def queue(ledger: Ledger) -> int:
         actor, now = common.operator(), system_clock()
         if event_id:
-            return len(await resending.resend(ledger, event_id.strip(), endpoint, actor, now))
-        return await resending.resend_failed(ledger, endpoint, actor, now)
+            return len(await admin.resend(ledger, event_id.strip(), endpoint, actor, now))
+        return await admin.resend_failed(ledger, endpoint, actor, now)
 
     if (count := common.read_ledger(common.load(config), queue)) is None:
         raise typer.Exit(1)

@@ -8,11 +8,11 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
-from gateway.terminal import print_columns, print_json
+from gateway.support.terminal import print_columns, print_json
 
 if TYPE_CHECKING:
     from gateway.config import Config
-    from gateway.doctor.findings import Finding
+    from gateway.tools.doctor import Finding
 
 
 def doctor(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
@@ -22,8 +22,8 @@ def doctor(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
     """
     import logging
 
-    from gateway import logs
-    from gateway.doctor.findings import Status
+    from gateway.support import logs
+    from gateway.tools.doctor import Status
 
     loaded = common.load(config)
     logs.write_to_stderr(logging.ERROR)
@@ -38,16 +38,15 @@ def doctor(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
 
 
 async def _examine(config: "Config") -> list["Finding"]:
-    from gateway import processors
-    from gateway.doctor.connections import try_connections
-    from gateway.doctor.findings import Finding, Status
-    from gateway.doctor.live_settings import look_over
-    from gateway.runtime import check_secrets, config_warnings
-    from gateway.transport import ConnectionStack
+    from gateway.app.runtime import check_secrets, config_warnings
+    from gateway.processors import registry
+    from gateway.processors.transport import DirectTransport
+    from gateway.support.http import httpx_transport
+    from gateway.tools.doctor import Finding, Status, look_over, try_connections
 
     check_secrets(config)
-    async with ConnectionStack() as transport:
-        adapters = processors.connect(config, transport)
+    async with DirectTransport() as direct, httpx_transport() as transport:
+        adapters = registry.connect(config, direct)
         return [
             *await try_connections(config, adapters, transport),
             *(Finding(Status.WARNING, "config", warning) for warning in config_warnings(config)),

@@ -9,25 +9,26 @@ import typer
 from gateway.config import Config
 from gateway.domain.decisions import RECOVERED, Decision
 from gateway.domain.money import Money
-from gateway.domain.records import Judgement, Record
+from gateway.domain.records import Evaluation, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.time import iso
-from gateway.policy import explaining
-from gateway.policy.explaining import Check
+from gateway.pipeline import Preview
+from gateway.policy import explanation
+from gateway.policy.explanation import Check
 from gateway.policy.judge import Policy
 from gateway.policy.risk import assess_risk
-from gateway.refunds.previewing import Preview
-from gateway.terminal import fact_text, print_columns, printable
+from gateway.support.terminal import print_columns
+from gateway.support.text import fact_text, printable
 
 Report = dict[str, Any]
 
 
-def of_record(config: Config, record: Record, judgements: Sequence[Judgement]) -> Report:
+def of_record(config: Config, record: RequestRecord, evaluations: Sequence[Evaluation]) -> Report:
     policy = config.policies.get(record.request.agent_id)
     notes = []
-    if RECOVERED in judgements[0].decision.enforced_ids:
+    if RECOVERED in evaluations[0].decision.enforced_ids:
         notes.append("It was recovered from the processor, so how it was judged is not known.")
-        judgements = []
+        evaluations = []
     if record.is_split:
         notes.append("The facts are the first payment's. A rule may have matched on another's.")
     if record.amount != record.asked:
@@ -36,7 +37,7 @@ def of_record(config: Config, record: Record, judgements: Sequence[Judgement]) -
         "id": record.id,
         "state": record.state,
         "notes": notes,
-        "decisions": [_past_decision(judgement, record, policy) for judgement in judgements],
+        "decisions": [_past_decision(evaluation, record, policy) for evaluation in evaluations],
     }
 
 
@@ -48,7 +49,7 @@ def of_preview(config: Config, request: RefundRequest, preview: Preview) -> Repo
         notes.append(f"It would not be judged, but answered as a repeat of {earlier}.")
     elif preview.problem:
         notes.append(f"It would be refused before it was judged: {preview.problem}")
-    checks = explaining.explain(preview.decision, policy, request, preview.usage)
+    checks = explanation.explain(preview.decision, policy, request, preview.usage)
     decision = _decision(preview.decision, iso(case.now), checks)
     decision["risk_signals"] = [asdict(signal) for signal in assess_risk(case).signals]
     return _subject(request, case.total) | {
@@ -74,14 +75,14 @@ def _decision(decision: Decision, at: str, checks: Sequence[Check]) -> Report:
     }
 
 
-def _past_decision(judgement: Judgement, record: Record, policy: Policy | None) -> Report:
-    decision, at, request = judgement.decision, iso(judgement.decided_at), record.request
+def _past_decision(evaluation: Evaluation, record: RequestRecord, policy: Policy | None) -> Report:
+    decision, at, request = evaluation.decision, iso(evaluation.decided_at), record.request
     if policy and policy.digest == decision.policy_digest:
-        is_recheck = judgement.number > 1
-        checks = explaining.explain(decision, policy, request, None, is_recheck=is_recheck)
+        is_recheck = evaluation.number > 1
+        checks = explanation.explain(decision, policy, request, None, is_recheck=is_recheck)
         return _decision(decision, at, checks)
-    today = explaining.rules_on(decision.facts, policy, request) if policy else []
-    return _decision(decision, at, explaining.matched_checks(decision.matches)) | {
+    today = explanation.rules_on(decision.facts, policy, request) if policy else []
+    return _decision(decision, at, explanation.matched_checks(decision.matches)) | {
         "policy_changed": True,
         "current_rules": [asdict(check) for check in today],
     }

@@ -34,9 +34,9 @@ def export(
 ) -> None:
     """Write refunds as CSV: all, or those asked, sent or failed in a period."""
     from gateway.domain.errors import InvalidRequest
-    from gateway.reports import periods
-    from gateway.reports.statement import COLUMNS, statement_csv
-    from gateway.spreadsheet import csv_line
+    from gateway.services import periods
+    from gateway.services.export import COLUMNS, statement_csv
+    from gateway.support.text import csv_line
 
     if month is not None and (first or last):
         raise typer.BadParameter("give either --month, or --from and --to")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway import terminal
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
+from gateway.support import terminal
 
 if TYPE_CHECKING:
     from gateway.config import Config
-    from gateway.ledger.verification import Anchor, Report
-    from gateway.signing import Signer
+    from gateway.ledger.admin.verification import Anchor, Report
+    from gateway.support.signing import Signer
 
 
 def verify(
@@ -31,15 +31,16 @@ def verify(
     as_json: JsonOption = False,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
-    """Check that the log is unbroken, and that the rows and totals agree with it."""
-    from gateway.ledger import sqlite_engine, verification
-    from gateway.ledger.database import open_snapshot
+    """Check that the journal is unbroken, and that the rows and totals agree with it."""
+    from gateway.ledger.admin import verification
+    from gateway.ledger.db import sqlite
+    from gateway.ledger.db.connection import open_snapshot
 
     anchors = [_read_anchor(text) for text in anchor or ()]
     loaded = common.load(config)
     with common.clear_errors():
         opening = (
-            sqlite_engine.open_snapshot(file)
+            sqlite.open_snapshot(file)
             if file
             else open_snapshot(loaded.settings.server.data_dir, loaded.database_url())
         )
@@ -58,9 +59,9 @@ def backup(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Copy the ledger to a file and verify the copy. The gateway may be running."""
-    from gateway import signing_key
-    from gateway.ledger.backup import back_up
-    from gateway.ledger.database import open_snapshot
+    from gateway.auth import signing_key
+    from gateway.ledger.admin.backup import back_up
+    from gateway.ledger.db.connection import open_snapshot
 
     loaded = common.load(config)
     server = loaded.settings.server
@@ -76,7 +77,7 @@ def backup(
 
 def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Move the SQLite ledger to the PostgreSQL in server.database_url. Stop the gateway first."""
-    from gateway.ledger.database import FILE_NAME, require_psycopg
+    from gateway.ledger.db.connection import FILE_NAME, require_psycopg
 
     loaded = common.load(config)
     path = loaded.settings.server.data_dir / FILE_NAME
@@ -85,7 +86,7 @@ def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
             f"{config}: set server.database_url to the PostgreSQL database to migrate to"
         )
         require_psycopg()
-        from gateway.ledger.postgres.transfer import DoesNotVerify, transfer
+        from gateway.ledger.admin.transfer import DoesNotVerify, transfer
 
         try:
             counts, report = transfer(path, url, _signer(loaded))
@@ -99,7 +100,7 @@ def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
 
 def _signer(config: "Config") -> "Signer | None":
     """`None` if there is no key. One made here would have signed nothing."""
-    from gateway import signing_key
+    from gateway.auth import signing_key
 
     server = config.settings.server
     if server.signing_key or (server.data_dir / signing_key.FILE_NAME).exists():
@@ -108,7 +109,7 @@ def _signer(config: "Config") -> "Signer | None":
 
 
 def _read_anchor(text: str) -> "Anchor":
-    from gateway.ledger.verification import Anchor
+    from gateway.ledger.admin.verification import Anchor
 
     if not (parts := re.fullmatch(r"([1-9][0-9]{0,17}):([0-9a-f]{64})", text.strip().lower())):
         problem = "expected an entry's number, a colon and its hash of 64 hex digits"

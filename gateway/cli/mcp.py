@@ -26,9 +26,9 @@ def mcp(
     ] = None,
 ) -> None:
     """Serve a running gateway's MCP tools over stdio."""
-    from gateway import logs
     from gateway.config.values import BaseUrl
-    from gateway.tomlfile import read_text
+    from gateway.support import logs
+    from gateway.support.tomlfile import read_text
 
     endpoint = read_option("--url", BaseUrl, url).removesuffix("/mcp") + "/mcp"
     with clear_errors():

@@ -8,14 +8,15 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
-from gateway.terminal import print_json, printable
+from gateway.support.terminal import print_json
+from gateway.support.text import printable
 
 if TYPE_CHECKING:
     from gateway.config import Config
     from gateway.domain.requests import RefundRequest
     from gateway.ledger import Ledger
+    from gateway.pipeline import Preview
     from gateway.policy.testing import Run
-    from gateway.refunds.previewing import Preview
 
 
 def test(
@@ -113,12 +114,12 @@ async def _past(ledger: "Ledger", config: "Config", refund_id: str) -> dict[str,
     record = await ledger.read(records.find(refund_id))
     if record is None:
         return None
-    return explanations.of_record(config, record, await ledger.read(records.judgements(record.id)))
+    return explanations.of_record(config, record, await ledger.read(records.evaluations(record.id)))
 
 
 def _preview(config: "Config", request: "RefundRequest") -> "Preview":
     from gateway.domain.errors import GatewayError
-    from gateway.refunds.previewing import preview
+    from gateway.pipeline import preview_request
 
     if common.warn_if_no_ledger(config):
         common.fail(
@@ -126,7 +127,7 @@ def _preview(config: "Config", request: "RefundRequest") -> "Preview":
             "`refund-gateway serve` once first; `policy test` needs no ledger"
         )
     try:
-        return common.with_context(config, lambda context: preview(context, request))
+        return common.with_context(config, lambda context: preview_request(context, request))
     except GatewayError as error:
         common.fail(str(error))
 

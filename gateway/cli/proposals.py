@@ -7,6 +7,7 @@ import typer
 
 from gateway.cli.common import require_known
 from gateway.config import Config
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.requests import (
     NO_PROCESSOR,
@@ -14,12 +15,11 @@ from gateway.domain.requests import (
     REASONS,
     CreditTerms,
     Item,
-    Kind,
     Leg,
     PaymentRef,
     RefundRequest,
 )
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

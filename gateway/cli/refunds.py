@@ -9,7 +9,8 @@ from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, LimitOption
 from gateway.domain.states import State
 from gateway.domain.time import iso
-from gateway.terminal import fact_text, print_columns, print_json, printable
+from gateway.support.terminal import print_columns, print_json
+from gateway.support.text import fact_text, printable
 
 if TYPE_CHECKING:
     from gateway.ledger import Ledger
@@ -37,15 +38,17 @@ def list_refunds(
     as_json: JsonOption = False,
 ) -> None:
     """List refunds, newest first."""
-    from gateway.domain.outcomes import summarise, summarise_outside
-    from gateway.ledger import outside, records
+    from gateway.domain.wording import summarise, summarise_external
+    from gateway.ledger import movements, records
 
     if bypassed and (state or agent):
         raise typer.BadParameter("it takes no --state or --agent", param_hint="--outside")
 
     async def read(ledger: "Ledger") -> list[dict[str, Any]]:
         if bypassed:
-            return list(map(summarise_outside, await ledger.read(outside.newest(limit + 1))))
+            return list(
+                map(summarise_external, await ledger.read(movements.newest_external(limit + 1)))
+            )
         query = records.newest(limit + 1, state=state, agent_id=agent)
         return list(map(summarise, await ledger.read(query)))
 
@@ -99,21 +102,21 @@ def show(
 
 
 async def _read(ledger: "Ledger", refund_id: str) -> dict[str, Any] | None:
-    from gateway.domain.outcomes import summarise, summarise_outside
-    from gateway.ledger import journal, notes, outbox, outside, records
+    from gateway.domain.wording import summarise, summarise_external
+    from gateway.ledger import controls, journal, movements, outbox, records
 
     record = await ledger.read(records.find(refund_id))
     if record is None:
-        bypassed = await ledger.read(outside.find(refund_id))
-        return summarise_outside(bypassed) if bypassed else None
+        bypassed = await ledger.read(movements.find_external(refund_id))
+        return summarise_external(bypassed) if bypassed else None
     return summarise(record) | {
         "notes": [
             {"at": iso(note.at), "actor": note.actor, "note": note.text}
-            for note in await ledger.read(notes.of_request(record.id))
+            for note in await ledger.read(controls.notes_on(record.id))
         ],
         "decisions": [
-            {"at": iso(judgement.decided_at), **asdict(judgement.decision)}
-            for judgement in await ledger.read(records.judgements(record.id))
+            {"at": iso(evaluation.decided_at), **asdict(evaluation.decision)}
+            for evaluation in await ledger.read(records.evaluations(record.id))
         ],
         "timeline": [
             {"at": iso(entry.at), "kind": entry.kind, "actor": entry.actor, "detail": entry.detail}

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from gateway.cli.running import SANDBOX_KEY
-from gateway.demo.shop import stock_shop
+from gateway.cli.common import SANDBOX_KEY
 from gateway.sandbox import SquareSandbox, StripeSandbox
+from gateway.tools.demo.shop import stock_shop
 
 _Stocked = tuple[StripeSandbox | SquareSandbox, list[list[Any]]]
+
 
 _TILL = (("bag of beans", 1800), ("tasting class", 9500), ("hand grinder", 24000))
 

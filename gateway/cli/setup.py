@@ -9,9 +9,17 @@ from urllib.parse import urlsplit
 
 import typer
 
-from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, fail, load, read_option, warn
-from gateway.cli.running import SANDBOX_KEY, SANDBOX_PORT
-from gateway.terminal import print_columns
+from gateway.cli.common import (
+    DEFAULT_CONFIG,
+    SANDBOX_KEY,
+    ConfigOption,
+    fail,
+    load,
+    read_option,
+    warn,
+)
+from gateway.cli.servers import SANDBOX_PORT
+from gateway.support.terminal import print_columns
 
 _CONFIG = """\
 [server]
@@ -69,7 +77,7 @@ def init(
     ] = False,
 ) -> None:
     """Write a working config, and print its agent's key."""
-    from gateway import auth
+    from gateway.auth import keys
     from gateway.config import values
     from gateway.config.advice import advice
 
@@ -78,7 +86,7 @@ def init(
     currency = read_option("--currency", values.Currency, currency)
     public_url = read_option("--public-url", values.BaseUrl, public_url)
     stripe_is_live = not sandbox and "_live_" in os.environ.get("STRIPE_API_KEY", "")
-    key = auth.new_key(live=live or stripe_is_live)
+    key = keys.new_key(live=live or stripe_is_live)
     settings = {
         "port": _port_behind(public_url),
         "public_url": public_url,
@@ -87,7 +95,7 @@ def init(
         "rates": "fixed" if sandbox else "ecb",
         "api_key": f"file:{_SANDBOX_KEY_FILE}" if sandbox else "env:STRIPE_API_KEY",
         "base_url": f"http://127.0.0.1:{SANDBOX_PORT}" if sandbox else "https://api.stripe.com",
-        "key_hash": auth.hash_key(key),
+        "key_hash": keys.hash_key(key),
         "packs": packs,
         "per_refund": f"500 {currency}",
         "daily": f"2000 {currency}",
@@ -123,10 +131,10 @@ def new_key(
     config: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Make a key, by default an agent's, and print it with the hash that goes in the config."""
-    from gateway import auth
+    from gateway.auth import keys
+    from gateway.auth.webhook_signing import new_secret
     from gateway.config import values
-    from gateway.signing import new_signing_key
-    from gateway.webhook_signing import new_secret
+    from gateway.support.signing import new_signing_key
 
     if live + signing + callback > 1:
         raise typer.BadParameter("choose one of --live, --signing and --callback")
@@ -139,16 +147,16 @@ def new_key(
     if signing or callback:
         typer.echo(new_signing_key() if signing else new_secret())
         return
-    key = auth.new_key(live=live)
+    key = keys.new_key(live=live)
     typer.echo(f"The key, shown this once:\n\n  {key}\n")
     typer.echo(f"Add its hash to {table} in the config, then reload the gateway (SIGHUP):\n")
-    typer.echo(f'  key_sha256 = ["{auth.hash_key(key)}"]')
+    typer.echo(f'  key_sha256 = ["{keys.hash_key(key)}"]')
 
 
 def _packs_around(name: str) -> list[str]:
     """The chosen pack, and another if it alone would leave refunds or store credit unjudged."""
     from gateway.policy.packs import built_in_packs, load_pack
-    from gateway.tomlfile import suggest
+    from gateway.support.tomlfile import suggest
 
     built_in, name = built_in_packs(), name.strip().lower()
     if name not in built_in:

@@ -54,9 +54,11 @@ def wait_for_decision(refund_id: str, timeout: float, interval: float) -> Plan[R
     deadline = time.monotonic() + timeout
     refund = None
     while True:
-        patience = max(deadline - time.monotonic(), _SHORTEST_POLL_TIMEOUT_SECONDS)
+        poll_timeout = max(deadline - time.monotonic(), _SHORTEST_POLL_TIMEOUT_SECONDS)
         try:
-            refund = yield from call(replace(request, timeout=patience), Refund.model_validate, 0)
+            refund = yield from call(
+                replace(request, timeout=poll_timeout), Refund.model_validate, 0
+            )
             if refund.is_decided or time.monotonic() >= deadline:
                 return refund
         except Unavailable as error:

@@ -4,18 +4,27 @@ import inspect
 from collections.abc import Callable, Coroutine
 from functools import cached_property, wraps
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, overload
 
 from pydantic import TypeAdapter
 
 from gateway.client import _plans, _requests
 from gateway.client._requests import Effect
 
-if TYPE_CHECKING:
-    from gateway.client._clients import AsyncClient, Client
-
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class _Blocking(Protocol):
+    _max_retries: int
+
+    def _follow(self, plan: _plans.Plan[T]) -> T: ...
+
+
+class _Awaiting(Protocol):
+    _max_retries: int
+
+    async def _follow(self, plan: _plans.Plan[T]) -> T: ...
 
 
 class Route(Generic[P, T]):
@@ -28,21 +37,19 @@ class Route(Generic[P, T]):
         self._signature = inspect.signature(declared)
 
         @wraps(declared)
-        def blocking(client: "Client", /, *args: Any, **kwargs: Any) -> T:
+        def blocking(client: _Blocking, /, *args: Any, **kwargs: Any) -> T:
             return client._follow(self._plan(client, args, kwargs))
 
         @wraps(declared)
-        async def asynchronous(client: "AsyncClient", /, *args: Any, **kwargs: Any) -> T:
+        async def asynchronous(client: _Awaiting, /, *args: Any, **kwargs: Any) -> T:
             return await client._follow(self._plan(client, args, kwargs))
 
         self._blocking, self._asynchronous = blocking, asynchronous
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    def __get__(self, client: _Blocking, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(
-        self, client: "AsyncClient", owner: type
-    ) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: _Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     @overload
     def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
     def __get__(self, client: object, owner: type) -> Any:
@@ -51,7 +58,7 @@ class Route(Generic[P, T]):
         return function if client is None else MethodType(function, client)
 
     def _plan(
-        self, client: "Client | AsyncClient", args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, client: _Blocking | _Awaiting, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> _plans.Plan[T]:
         bound = self._signature.bind(client, *args, **kwargs)
         bound.apply_defaults()

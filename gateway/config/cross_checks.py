@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from gateway.config.settings import Settings
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 
 # The gateway's own routes under /hooks/.
 _RESERVED_NAMES = ("carrier", "decisions")

@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 
 _ANY_TEXT = None
 _ADDRESS = ("city", "country", "line1", "line2", "postal_code", "state")

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gateway import tomlfile
 from gateway.config import cross_checks
 from gateway.config.settings import Settings
 from gateway.config.values import Secret
+from gateway.policy.caps import Scope
 from gateway.policy.judge import Policy
 from gateway.policy.packs import Rule, find_pack, load_pack
-from gateway.tomlfile import FileError
+from gateway.support import tomlfile
+from gateway.support.tomlfile import FileError
 
 T = TypeVar("T")
 
@@ -59,8 +60,7 @@ def _read(path: Path) -> dict[str, Any]:
 def _load_policy(name: str, settings: Settings, config_path: Path) -> Policy:
     agent, directory = settings.agents[name], tomlfile.directory_of(config_path)
     policy = Policy(
-        caps=agent.caps.as_caps(),
-        shared_caps=settings.caps.as_caps(),
+        caps=agent.caps.as_caps(Scope.AGENT) + settings.caps.as_caps(Scope.ALL_AGENTS),
         processors=frozenset(settings.processors if agent.processors is None else agent.processors),
         accounts=frozenset(agent.accounts),
         home_currency=settings.server.currency,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from gateway.config import values
 from gateway.config.hosts import is_loopback, travels_in_clear
 from gateway.domain.events import EVENT_FILTERS
-from gateway.tomlfile import Keyword, ListOf, Table, suggest
+from gateway.support.tomlfile import Keyword, ListOf, Table, suggest
 
 Tls = Literal["starttls", "implicit", "none"]
 

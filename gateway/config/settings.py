@@ -10,8 +10,8 @@ from gateway.config import values
 from gateway.config.extra_routes import extra_route
 from gateway.config.notices import EmailSettings, SlackSettings, WebhookSettings
 from gateway.domain.ids import digest
-from gateway.policy.caps import Caps
-from gateway.tomlfile import Keyword, ListOf, Table
+from gateway.policy.caps import Cap, Scope, caps_from
+from gateway.support.tomlfile import Keyword, ListOf, Table
 
 
 def _as_if_written(value: object) -> Any:
@@ -110,8 +110,8 @@ class CapsSettings(Table):
     open_holds: values.CountCap = None
     """Refunds held at one time."""
 
-    def as_caps(self) -> Caps:
-        return Caps(**dict(self))
+    def as_caps(self, scope: Scope) -> tuple[Cap, ...]:
+        return caps_from(scope, dict(self))
 
 
 class AgentSettings(Table):

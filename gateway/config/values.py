@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
-from gateway import tomlfile
 from gateway.domain.money import Money, currency_code
+from gateway.support import tomlfile
 
 UNLIMITED = "unlimited"
 _LONGEST_DURATION = timedelta(days=366)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from gateway.config import Config
-from gateway.delivery.destination import Pace
-from gateway.delivery.media import Medium
-from gateway.delivery.notice import Notice
+from gateway.delivery.base import Batching
+from gateway.delivery.channels import Channel, Notice
 from gateway.domain.events import Event, EventType
 
 _QUIET_MINUTES = 5
@@ -47,11 +46,13 @@ WORDING: dict[str, tuple[str, str]] = {
 @dataclass(frozen=True, slots=True)
 class AlertDigest:
     config: Config
-    medium: Medium
-    pace: Pace = field(default=Pace(batch=1000, digest_every=timedelta(minutes=_QUIET_MINUTES)))
+    channel: Channel
+    batching: Batching = field(
+        default=Batching(batch=1000, digest_every=timedelta(minutes=_QUIET_MINUTES))
+    )
 
     async def deliver(self, events: Sequence[Event]) -> bool:
-        await self.medium.send(self._notice(events), ())
+        await self.channel.send(self._notice(events), ())
         return True
 
     def _notice(self, events: Sequence[Event]) -> Notice:

@@ -1,23 +1,42 @@
-"""Asks one approver, or a channel, about held requests, and says how they were decided."""
+"""Asks one approver, or a Slack channel, about held requests, and says how they were decided."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from gateway.approvals.links import make_link
-from gateway.delivery import wording
-from gateway.delivery.destination import Pace
-from gateway.delivery.media import Medium
+from gateway.delivery.base import Batching
+from gateway.delivery.channels import Channel, Labelled, Notice, quote
+from gateway.domain.decisions import Verdict
 from gateway.domain.events import Event, EventType
-from gateway.domain.records import Record
+from gateway.domain.kinds import Kind
+from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.states import State
 from gateway.ledger import notices, records
 from gateway.ledger.notices import Sent
-from gateway.refunds.context import Context
-from gateway.signing import Signer
+from gateway.pipeline import MAX_NOTE_LENGTH, Context, amount_on_offer, authority_over
+from gateway.services.links import make_link
+from gateway.support.signing import Signer
 
 _LOOKS_WHILE_SENDING = 10
 _SECONDS_BETWEEN_LOOKS = 0.3
+
+_MAX_AGENT_WORDS = 6
+_MAX_LEGS = 5
+_LONGEST_REASON = 500
+_ENDINGS = {
+    State.SUCCEEDED: "It has been paid.",
+    State.PENDING: "The processor has accepted it, and is completing it.",
+    State.PARTIALLY_PAID: "Only part of it could be paid.",
+    State.FAILED: "It then failed at the processor, so no money has moved.",
+    State.DENIED: "A rule then denied it, on fresh facts, so no money has moved.",
+    State.SENDING: "It has been sent, and the processor has yet to confirm it.",
+    State.UNKNOWN: "It has been sent, and the processor has yet to confirm it.",
+    State.HELD: "It will be sent once its return has passed inspection.",
+}
+_CAVEATS = {
+    State.PARTIALLY_PAID: ", but paid only in part",
+    **dict.fromkeys((State.FAILED, State.DENIED, State.CANCELLED), ", but not paid"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +46,10 @@ class ApprovalNotices:
     context: Context
     signer: Signer
     endpoint: str
-    medium: Medium
+    channel: Channel
     # `None` for a channel.
     approver: str | None
-    pace: Pace = field(default=Pace(batch=20, in_flight=2))
+    batching: Batching = field(default=Batching(batch=20, in_flight=2))
 
     async def deliver(self, events: Sequence[Event]) -> bool:
         [event] = events
@@ -41,20 +60,20 @@ class ApprovalNotices:
             return await self._tell_decision(record, earlier)
         return await self._ask(event, record, earlier)
 
-    async def _ask(self, event: Event, record: Record, earlier: Sequence[Sent]) -> bool:
+    async def _ask(self, event: Event, record: RequestRecord, earlier: Sequence[Sent]) -> bool:
         context = self.context
         if not self._is_news(event, record, earlier):
             return False
         if self.approver:
             link = make_link(context.config, self.signer, record, self.approver)
-            notice = wording.for_approver(context, record, event.type, self.approver, link)
+            notice = for_approver(context, record, event.type, self.approver, link)
         else:
-            notice = wording.for_channel(context, record, event.type)
-        sent = Sent(await self.medium.send(notice, _handles(earlier)), context.clock())
+            notice = for_channel(context, record, event.type)
+        sent = Sent(await self.channel.send(notice, _handles(earlier)), context.clock())
         await context.ledger.write(lambda tx: notices.add(tx, record.id, self.endpoint, sent))
         return True
 
-    def _is_news(self, event: Event, record: Record, earlier: Sequence[Sent]) -> bool:
+    def _is_news(self, event: Event, record: RequestRecord, earlier: Sequence[Sent]) -> bool:
         approval = record.approval
         if approval is None or not approval.is_pending:
             return False
@@ -67,19 +86,163 @@ class ApprovalNotices:
         is_known = any(sent.at >= approval.created_at for sent in earlier)
         return not (is_known and event.type == EventType.APPROVAL_PENDING)
 
-    async def _tell_decision(self, record: Record, earlier: Sequence[Sent]) -> bool:
+    async def _tell_decision(self, record: RequestRecord, earlier: Sequence[Sent]) -> bool:
         if not earlier or record.awaits_approval:
             return False
-        # The decision is announced just before the money is sent. Its outcome is worth a wait.
+        # The decision is emitted just before the money is sent. Its outcome is worth a wait.
         for _ in range(_LOOKS_WHILE_SENDING):
             if record.state is not State.SENDING:
                 break
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             record = await self.context.ledger.read(records.get(record.id))
-        notice = wording.of_decision(self.context, record, for_all_to_see=self.approver is None)
-        await self.medium.conclude(notice, _handles(earlier))
+        notice = of_decision(self.context, record, for_all_to_see=self.approver is None)
+        await self.channel.conclude(notice, _handles(earlier))
         return True
 
 
 def _handles(earlier: Sequence[Sent]) -> list[str]:
     return [sent.handle for sent in earlier]
+
+
+def for_channel(context: Context, record: RequestRecord, occasion: str) -> Notice:
+    """Anyone may be reading, so it has no link that decides, and nothing about the customer."""
+    assert record.approval is not None
+    expires_at = record.approval.expires_at.astimezone(context.config.settings.server.timezone)
+    prefix = "Reminder: " if occasion == EventType.APPROVAL_REMINDER else ""
+    return Notice(
+        subject=prefix + _subject(context, record),
+        title=f"{prefix}Approve a {_noun(record)} of {amount_on_offer(record)}?",
+        paragraphs=list(_situation(context, record, occasion)),
+        facts=[*_reasons(record), ("Asked", ", ".join(record.approval.asked) or "Nobody")],
+        action="Open in the console",
+        link=_console_link(context, record),
+        footer=f"Expires {expires_at.day} {expires_at:%b %Y, %H:%M %Z}. {record.id}",
+    )
+
+
+def for_approver(
+    context: Context, record: RequestRecord, occasion: str, approver: str, link: str
+) -> Notice:
+    notice = for_channel(context, record, occasion)
+    objection = authority_over(context, record).objection(approver, amount_on_offer(record))
+    limits = [f"{objection} You can still reject it."] if objection else []
+    return replace(
+        notice,
+        paragraphs=[*notice.paragraphs, *limits],
+        facts=[*_reasons(record), *_customer(record), *_payments(record)],
+        agent_words=_agent_words(record),
+        action="Review and decide",
+        link=link,
+        footer=f"Whoever has this link can decide as {approver}, so do not pass it on. "
+        + notice.footer,
+    )
+
+
+def of_decision(context: Context, record: RequestRecord, *, for_all_to_see: bool) -> Notice:
+    assert record.approval is not None
+    approval, ending = record.approval, "No money has moved."
+    # A phone's notification shows the headline alone.
+    headline = approval.status.capitalize()
+    match approval.status:
+        case ApprovalStatus.APPROVED:
+            voters = [vote.approver for vote in approval.votes] or [str(approval.decided_by)]
+            verdict = f"{' and '.join(voters)} approved it"
+            is_reduced = record.amount != record.asked
+            verdict += f", for {record.amount} of the {record.asked} asked." if is_reduced else "."
+            headline += _CAVEATS.get(record.state, "")
+            is_credit = record.request.kind is not Kind.REFUND
+            was_issued = is_credit and record.state is State.SUCCEEDED
+            ending = "It has been issued." if was_issued else _ENDINGS.get(record.state, ending)
+        case ApprovalStatus.REJECTED:
+            verdict = f"{approval.decided_by or 'A person'} rejected it."
+        case ApprovalStatus.EXPIRED:
+            verdict = "Nobody decided in time."
+        case _:
+            verdict = "There is nothing left to decide."
+            if record.state.money_moved != "no":
+                ending = "The processor shows that it was paid."
+    note = None if for_all_to_see else approval.note
+    notes = [("Note", quote(note, MAX_NOTE_LENGTH))] if note else []
+    return Notice(
+        subject=f"Re: {_subject(context, record)}",
+        title=f"{headline}: {_noun(record)} of {record.amount}",
+        paragraphs=[f"{verdict} {ending}"],
+        facts=[("Asked by", record.request.agent_id), *notes],
+        action="Open in the console",
+        link=_console_link(context, record),
+        footer=record.id,
+    )
+
+
+def _subject(context: Context, record: RequestRecord) -> str:
+    # It never changes and no two are alike, because some mail clients thread by subject.
+    processor = context.processors.get(record.movement.processor_id)
+    mode = "[Test] " if processor and not processor.is_live else ""
+    return f"{mode}Approve a {_noun(record)} of {record.asked}? #{record.id[-8:]}"
+
+
+def _noun(record: RequestRecord) -> str:
+    return "split refund" if record.is_split else record.request.kind.noun
+
+
+def _console_link(context: Context, record: RequestRecord) -> str:
+    return f"{context.config.settings.server.url}/console/refunds/{record.id}"
+
+
+def _situation(context: Context, record: RequestRecord, occasion: str) -> Iterator[str]:
+    assert record.approval is not None
+    approval, request = record.approval, record.request
+    if occasion == EventType.APPROVAL_ESCALATED:
+        yield f"This has been escalated to {', '.join(approval.escalated_to)}."
+    yield f"{request.agent_id} asked for it, and it is held until a person decides."
+    if request.override:
+        yield f"A rule denied it as {request.override.request_id}. An approver wants to override."
+    voters = [vote.approver for vote in approval.votes]
+    needed = authority_over(context, record).still_needed(voters)
+    if voters:
+        yield f"Approved so far by {', '.join(voters)}. It needs {max(needed, 1)} more."
+    elif needed > 1:
+        yield f"It needs {needed} approvers."
+    if record.awaited_return:
+        yield f"Once approved, it waits for the return {record.awaited_return} to pass inspection."
+
+
+def _reasons(record: RequestRecord) -> Iterator[tuple[str, str]]:
+    for verdict, label in ((Verdict.STEP_UP, "Why it is held"), (Verdict.DENY, "What stops it")):
+        for match in record.evaluation.decision.reasons(verdict):
+            # It may name an item in the agent's own words.
+            yield label, quote(match.explanation, _LONGEST_REASON)
+
+
+def _customer(record: RequestRecord) -> Iterator[tuple[str, str]]:
+    payer, credit = record.evaluation.payment.payer, record.request.credit
+    who = ", ".join(filter(None, (payer.name, payer.email))) or payer.customer_id or "Guest"
+    if not credit or who != credit.customer_id:
+        yield "Customer", quote(who)
+    if credit:
+        yield "Credit goes to", quote(credit.customer_id)
+
+
+def _payments(record: RequestRecord) -> Iterator[tuple[str, str]]:
+    legs = zip(record.movements, record.evaluation.payments, strict=True)
+    for leg, payment in list(legs)[:_MAX_LEGS]:
+        if payment.basis == "invoice":
+            yield "Invoice", quote(payment.id)
+        elif payment.basis == "payment":
+            share = f"{leg.amount} of " if record.is_split else ""
+            refunded = f", {payment.refunded} refunded before" if payment.refunded.minor else ""
+            disputed = ", disputed" if payment.disputed else ""
+            yield "Payment", f"{share}{payment.captured} paid{refunded}{disputed} ({payment.id})"
+    if (more := len(record.movements) - _MAX_LEGS) > 0:
+        yield "Payment", f"and {more} more"
+    for paid in record.request.paid_before[:_MAX_LEGS]:
+        yield "Paid earlier", f"{paid.amount} on {paid.payment_id}, not sent again"
+
+
+def _agent_words(record: RequestRecord) -> Labelled:
+    request = record.request
+    words = [("reason", request.reason.replace("_", " "))] if request.reason else []
+    words += request.metadata.items()
+    shown = [(quote(key, 40), quote(text)) for key, text in words[:_MAX_AGENT_WORDS]]
+    hidden = len(words) - len(shown)
+    return [*shown, ("…", f"and {hidden} more")] if hidden else shown

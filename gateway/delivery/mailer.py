@@ -12,8 +12,8 @@ import aiosmtplib
 
 from gateway.config import Config
 from gateway.config.notices import EmailSettings
-from gateway.delivery.errors import Undelivered
-from gateway.tomlfile import FileError
+from gateway.delivery.base import Undelivered
+from gateway.support.tomlfile import FileError
 
 _SESSION_SECONDS = 15
 _GOODBYE_SECONDS = 1

@@ -1,6 +1,6 @@
 """The three methods of Slack's Web API that the gateway calls."""
 
-import asyncio
+import json
 import re
 from collections.abc import Mapping
 from datetime import timedelta
@@ -10,10 +10,11 @@ import httpx
 
 from gateway.config import Config
 from gateway.config.notices import SlackSettings
-from gateway.delivery.errors import Undelivered, read_retry_after
+from gateway.delivery.base import Undelivered, read_retry_after
+from gateway.support.http import NoAnswer, exchange
 
 _CALL_SECONDS = 10
-_DEFAULT_REST = timedelta(seconds=30)
+_DEFAULT_BACKOFF = timedelta(seconds=30)
 _SCOPE = "chat:write"
 _HINTS = {
     "channel_not_found": "check slack.channel and slack_user, and invite the app to the channel",
@@ -36,13 +37,16 @@ class _Refused(Undelivered):
 class Slack:
     """Every method raises `Undelivered`."""
 
-    def __init__(self, settings: SlackSettings, token: str) -> None:
+    def __init__(
+        self, settings: SlackSettings, token: str, transport: httpx.AsyncBaseTransport
+    ) -> None:
         self._base_url = settings.base_url
         self._headers = {
             "authorization": f"Bearer {token}",
             "content-type": "application/json; charset=utf-8",
+            "user-agent": "refund-gateway",
         }
-        self._tls = httpx.create_ssl_context()
+        self._transport = transport
 
     async def post(self, channel: str, content: Mapping[str, object]) -> str:
         """A member's id as `channel` makes it a direct message. Returns a handle for `update`."""
@@ -72,32 +76,36 @@ class Slack:
     ) -> tuple[httpx.Headers, dict[str, Any]]:
         url = f"{self._base_url}/{method}"
         try:
-            async with (
-                asyncio.timeout(_CALL_SECONDS),
-                httpx.AsyncClient(verify=self._tls, timeout=None, trust_env=False) as client,
-            ):
-                reply = await client.post(url, headers=self._headers, json=arguments)
-        except TimeoutError:
-            raise Undelivered("Slack did not answer in time.") from None
-        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise Undelivered(f"Slack could not be reached ({type(error).__name__}).") from None
-        if reply.status_code == httpx.codes.TOO_MANY_REQUESTS:
-            rest = read_retry_after(reply.headers.get("retry-after")) or _DEFAULT_REST
-            raise Undelivered("Slack asked for a pause (HTTP 429).", retry_after=rest)
+            reply = await exchange(
+                self._transport,
+                "POST",
+                url,
+                headers=self._headers,
+                body=json.dumps(arguments),
+                seconds=_CALL_SECONDS,
+            )
+        except (NoAnswer, httpx.InvalidURL) as error:
+            cause = error.__cause__ or error
+            if isinstance(cause, TimeoutError | httpx.TimeoutException):
+                raise Undelivered("Slack did not answer in time.") from None
+            raise Undelivered(f"Slack could not be reached ({type(cause).__name__}).") from None
+        if reply.status == httpx.codes.TOO_MANY_REQUESTS:
+            backoff = read_retry_after(reply.headers.get("retry-after")) or _DEFAULT_BACKOFF
+            raise Undelivered("Slack asked for a pause (HTTP 429).", retry_after=backoff)
         try:
-            answer = reply.json()
+            answer = json.loads(reply.body)
         except ValueError:
             answer = None
         if not isinstance(answer, dict) or "ok" not in answer:
-            raise Undelivered(f"The answer was not from Slack's API (HTTP {reply.status_code}).")
+            raise Undelivered(f"The answer was not from Slack's API (HTTP {reply.status}).")
         if answer["ok"] is not True:
             code = str(answer.get("error"))
             raise _Refused(code if re.fullmatch(r"[a-z_0-9]{1,60}", code) else "an error")
         return reply.headers, answer
 
 
-def load_slack(config: Config) -> Slack | None:
+def load_slack(config: Config, transport: httpx.AsyncBaseTransport) -> Slack | None:
     """Raises `FileError`."""
     if (settings := config.settings.slack) is None:
         return None
-    return Slack(settings, config.reveal("slack.bot_token", settings.bot_token, str))
+    return Slack(settings, config.reveal("slack.bot_token", settings.bot_token, str), transport)

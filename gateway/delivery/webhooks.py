@@ -13,12 +13,11 @@ from urllib.parse import unquote, urlsplit
 import httpx
 from standardwebhooks.webhooks import Webhook
 
-from gateway.delivery.destination import Pace
-from gateway.delivery.errors import Undelivered, read_retry_after
+from gateway.auth.webhook_signing import parse_secret
+from gateway.delivery.base import Batching, Undelivered, read_retry_after
 from gateway.domain.events import Event
 from gateway.domain.time import Clock
-from gateway.transport import NoAnswer, exchange
-from gateway.webhook_signing import parse_secret
+from gateway.support.http import NoAnswer, exchange
 
 MIN_SECRET_LENGTH = 16
 _ATTEMPT_SECONDS = 10
@@ -78,7 +77,7 @@ class Receiver:
     target: Target | None
     transport: httpx.AsyncBaseTransport
     clock: Clock
-    pace: Pace = field(default=Pace(batch=200, in_flight=16))
+    batching: Batching = field(default=Batching(batch=200, in_flight=16))
 
     async def deliver(self, events: Sequence[Event]) -> bool:
         if self.target is None:
@@ -94,6 +93,6 @@ class Receiver:
         except (httpx.InvalidURL, UnicodeError):
             raise Undelivered("the URL is not valid") from None
         if not httpx.codes.is_success(reply.status):
-            rest = read_retry_after(reply.headers.get("retry-after"))
-            raise Undelivered(f"HTTP {reply.status}", retry_after=rest)
+            backoff = read_retry_after(reply.headers.get("retry-after"))
+            raise Undelivered(f"HTTP {reply.status}", retry_after=backoff)
         return True

@@ -1,7 +1,9 @@
-"""Who is acting. The same words name them in the log."""
+"""Who is acting, and what each role may see and do. The same words name them in the journal."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+
+from gateway.domain.errors import NotAllowed
 
 
 class Role(StrEnum):
@@ -20,3 +22,18 @@ class Actor:
 
     def __str__(self) -> str:
         return f"{self.role}:{self.name}"
+
+
+def require(actor: Actor, *roles: Role, to: str) -> None:
+    if actor.role not in roles:
+        who = " or ".join(f"an {role}" for role in roles)
+        raise NotAllowed(f"Only {who} can {to}.", code="role_not_allowed")
+
+
+def limited_to(actor: Actor) -> str | None:
+    """The agent whose things are the only ones that `actor` sees. `None` if it sees all."""
+    return actor.name if actor.role is Role.AGENT else None
+
+
+def sees(actor: Actor, agent_id: str | None) -> bool:
+    return limited_to(actor) in (None, agent_id)

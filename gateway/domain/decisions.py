@@ -1,16 +1,21 @@
-"""What the judge says about a request."""
+"""What the judge is asked about a request, and what it says."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import StrEnum
 
+from gateway.domain.money import Money, Rates
+from gateway.domain.payments import History, PastRefund, Payment
+from gateway.domain.requests import RefundRequest
+
 Fact = bool | float | str | dict[str, str]
-# `None` marks a fact that is unknown.
-Facts = dict[str, Fact | None]
 
 BUILT_IN_PREFIX = "gateway."
 FROZEN = "gateway.frozen"
 POSSIBLE_DUPLICATE = "gateway.possible-duplicate"
 RECOVERED = "gateway.recovered"
+# `None` marks a fact that is unknown.
+Facts = dict[str, Fact | None]
 
 
 class Verdict(StrEnum):
@@ -68,3 +73,36 @@ class Decision:
 
     def reasons(self, action: Verdict) -> list[Match]:
         return [match for match in self.enforced if match.action is action]
+
+
+# Not frozen: that would make one four times as slow to build, and a backtest builds one per refund.
+@dataclass(slots=True, kw_only=True)
+class Case:
+    """One leg of a request to be judged, with all that is known about it at the time `now`."""
+
+    request: RefundRequest
+    amount: Money
+    # Of all the request's legs. Rules judge a split on this.
+    total: Money
+    processor_kind: str
+    payment: Payment
+    history: History
+    rates: Rates
+    now: datetime
+    # A request of the same amount, lately paid on this payment.
+    resembles: str | None = None
+    # It is already held, and is being judged again before it is sent.
+    is_recheck: bool = False
+    # Times that this payment or its payer has been flagged as suspicious.
+    flags: int = 0
+    # The payer's other payments that the gateway has seen disputed.
+    past_disputes: int = 0
+    # When a request that is being judged again was first made. Waiting closes no return window.
+    asked_at: datetime | None = None
+
+    def refunds_within(self, span: timedelta) -> list[PastRefund]:
+        """The customer's, on any payment."""
+        return self.refunds_since(self.now - span)
+
+    def refunds_since(self, start: datetime) -> list[PastRefund]:
+        return [refund for refund in self.history.by_customer if refund.at >= start]

@@ -7,6 +7,8 @@ GatewayError
         BadSignature
     IdempotencyConflict
     NotAllowed
+    Unauthenticated
+    TooManyRequests
     Unavailable
         Overloaded
 """
@@ -45,6 +47,14 @@ class NotAllowed(GatewayError):
     def __init__(self, message: str, *, code: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+class Unauthenticated(GatewayError):
+    """The key is unknown, or is not for this."""
+
+
+class TooManyRequests(GatewayError):
+    """The agent is over its `rate_limit`."""
 
 
 class Unavailable(GatewayError):

@@ -141,7 +141,7 @@ def is_wanted(event_type: EventType, filters: Iterable[str]) -> bool:
     return any(event_type in EVENT_FILTERS[pattern] for pattern in filters)
 
 
-class Outlet(StrEnum):
+class EndpointKind(StrEnum):
     """The outbox names an endpoint, not an address, so that a corrected one applies to retries."""
 
     CALLBACK = "agent"
@@ -157,5 +157,5 @@ class Outlet(StrEnum):
         return f"{self}:{name}"
 
 
-CHANNEL_APPROVALS = Outlet.CHANNEL.endpoint("approvals")
-CHANNEL_ALERTS = Outlet.CHANNEL.endpoint("alerts")
+CHANNEL_APPROVALS = EndpointKind.CHANNEL.endpoint("approvals")
+CHANNEL_ALERTS = EndpointKind.CHANNEL.endpoint("alerts")

@@ -6,7 +6,11 @@ from enum import StrEnum
 from typing import TypeVar
 
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.metadata import MAX_KEY_LENGTH, MAX_KEYS, MAX_VALUE_LENGTH
+
+# Stripe allows 50 keys, and one is the gateway's.
+MAX_KEYS = 49
+MAX_KEY_LENGTH = 40
+MAX_VALUE_LENGTH = 500
 
 E = TypeVar("E", bound=StrEnum)
 

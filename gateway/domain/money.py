@@ -1,8 +1,9 @@
-"""Amounts as whole ISO 4217 minor units, and the way people write them."""
+"""Amounts as whole ISO 4217 minor units, how people write them, and their conversion."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Self
 
@@ -67,6 +68,14 @@ class Money:
         return f"{self.major:,f} {self.currency}"
 
 
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """So many movements, and what they come to. A currency may appear more than once."""
+
+    amounts: tuple[Money, ...] = ()
+    count: int = 0
+
+
 def total(amounts: Iterable[Money], currency: str) -> Money:
     return sum(amounts, Money(0, currency))
 
@@ -91,3 +100,48 @@ def _minor_units(number: str, currency: str) -> int:
             "if the point separates thousands, leave it out"
         )
     return int(re.sub("[, ]", "", whole) + fraction[:places].ljust(places, "0"))
+
+
+class NoRate(Exception):
+    def __init__(self, currency: str) -> None:
+        super().__init__(currency)
+        self.currency = currency
+
+
+@dataclass(frozen=True, slots=True)
+class Rates:
+    usd_per_unit: Mapping[str, Decimal]
+
+    def value(self, amounts: Iterable[Money], currency: str) -> Decimal:
+        """Add up `amounts` in major units of `currency`, unrounded. Raises `NoRate`."""
+        return sum((self._convert(amount, currency) for amount in amounts), Decimal(0))
+
+    def _convert(self, amount: Money, currency: str) -> Decimal:
+        if amount.currency == currency:
+            return amount.major
+        if amount.minor == 0:
+            return Decimal(0)
+        return amount.major * self._rate(amount.currency) / self._rate(currency)
+
+    def _rate(self, currency: str) -> Decimal:
+        if currency == "USD":
+            return Decimal(1)
+        if currency not in self.usd_per_unit:
+            raise NoRate(currency)
+        return self.usd_per_unit[currency]
+
+
+class RateBook:
+    """The rates in force: published ones while they are fresh, under any fixed in the config."""
+
+    def __init__(self, fixed: Mapping[str, Decimal]) -> None:
+        self._fixed = self._with_published = Rates(fixed)
+        self.fresh_until = self.refresh_at = datetime.min.replace(tzinfo=UTC)
+
+    def at(self, now: datetime) -> Rates:
+        """No I/O, so it can be called inside a transaction. Stale rates count as none."""
+        return self._with_published if now < self.fresh_until else self._fixed
+
+    def publish(self, usd_per_unit: Mapping[str, Decimal], fresh_until: datetime) -> None:
+        self._with_published = Rates({**usd_per_unit, **self._fixed.usd_per_unit})
+        self.fresh_until = fresh_until

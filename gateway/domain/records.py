@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self
+from typing import Self
 
 from gateway.domain.decisions import Decision
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import Payment
-from gateway.domain.requests import Kind, RefundRequest
+from gateway.domain.payments import Payment, ProcessorAccount
+from gateway.domain.requests import RefundRequest
 from gateway.domain.states import State, overall
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Call:
+class ProcessorCall:
     """The exact processor call, fixed with the reservation and used by every attempt."""
 
     path: str
@@ -23,7 +24,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reply:
+class ProcessorReply:
     """A processor's definite answer, kept so that a repeat gets the same one."""
 
     status: int
@@ -31,9 +32,19 @@ class Reply:
     request_id: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Movement:
-    """Value on its way out. A request's first movement shares its id with it."""
+    """Value on its way out. A request's first movement shares its id with it.
+
+    Three flags refine `state`:
+
+    Flag         Changes                                   And then
+    deferred     to true once it has been held or unknown  its outcome is called back and replayed
+    unsent       to true if it fails before the processor  the same key may ask again, unless an
+                 has considered it                         approval was used up
+    may_resend   to false if, while it is in doubt,        recovery only looks for it, and asks
+                 another call could settle nothing         a person
+    """
 
     id: str
     request_id: str
@@ -53,18 +64,16 @@ class Movement:
     state: State
     created_at: datetime
     # `None` until it is reserved, and for store credit, which no processor is asked for.
-    call: Call | None = None
+    call: ProcessorCall | None = None
     # When it was reserved, which decides the cap period that it counts in.
     sent_at: datetime | None = None
     # When it first had an outcome, which starts the duplicate window.
     resolved_at: datetime | None = None
     # When it failed or was cancelled after being sent.
     failed_at: datetime | None = None
-    # It was held or unknown at some point, so its caller went away without the outcome.
     deferred: bool = False
     # Calls that may have reached the processor.
     attempts: int = 0
-    # While in doubt: calling again under the same key could still settle it.
     may_resend: bool = True
     # Until then, an attempt may be under way, and nobody else may make one or give it up.
     leased_until: datetime | None = None
@@ -73,24 +82,15 @@ class Movement:
     processor_refund_id: str | None = None
     balance_transaction: str | None = None
     failure: str | None = None
-    # It failed before the processor had considered it.
     unsent: bool = False
-    reply: Reply | None = None
-
-    def but(self, **changes: Any) -> Self:
-        """As `dataclasses.replace`, which for this many fields takes ten times as long."""
-        if unknown := changes.keys() - vars(self).keys():
-            raise TypeError(f"a movement has no {unknown}")
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **changes)
-        return changed
+    reply: ProcessorReply | None = None
 
     def is_leased(self, now: datetime) -> bool:
         return self.leased_until is not None and now < self.leased_until
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class OutsideRefund:
+class ExternalRefund:
     """A refund that bypassed the gateway. It counts in history, and in no agent's caps."""
 
     id: str
@@ -106,28 +106,6 @@ class OutsideRefund:
     failed_at: datetime | None = None
     processor_refund_id: str
     balance_transaction: str | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MovementSummary:
-    """As much of a movement as history and repeats need, since a payment may have hundreds."""
-
-    id: str
-    kind: Kind = Kind.REFUND
-    # `None`, like `content_digest`, if no request made it.
-    request_id: str | None = None
-    content_digest: str | None = None
-    wanted_the_rest: bool = False
-    # The processor, the account and the payment's id.
-    payment: tuple[str, str | None, str]
-    asked: Money
-    amount: Money
-    state: State
-    # When it was sent; until then, when it was asked for.
-    at: datetime
-    resolved_at: datetime | None = None
-    deferred: bool = False
-    processor_refund_id: str | None = None
 
 
 class ApprovalStatus(StrEnum):
@@ -146,7 +124,7 @@ class Vote:
     approver: str
     at: datetime
     amount: Money
-    # The number of the judgement that they were shown.
+    # The number of the evaluation that they were shown.
     seen: int
 
 
@@ -177,7 +155,7 @@ class Approval:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Judgement:
+class Evaluation:
     """One decision and the payments it was made on: number 1 on arrival, one more per recheck."""
 
     number: int
@@ -192,13 +170,13 @@ class Judgement:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class RequestRecord:
     id: str
     request: RefundRequest
     # One for each of the request's legs.
     movements: tuple[Movement, ...]
     # The latest one.
-    judgement: Judgement
+    evaluation: Evaluation
     approval: Approval | None = None
     # A return that has yet to pass inspection.
     awaited_return: str | None = None
@@ -227,6 +205,10 @@ class Record:
         return legs[0].state if len(legs) == 1 else overall([leg.state for leg in legs])
 
     @property
+    def accounts(self) -> frozenset[ProcessorAccount]:
+        return frozenset(ProcessorAccount(leg.processor_id, leg.account) for leg in self.movements)
+
+    @property
     def awaits_approval(self) -> bool:
         return self.approval is not None and self.approval.is_pending
 
@@ -236,6 +218,9 @@ class Record:
         # Judged afresh after the duplicate window, a split would pay its paid legs again.
         is_whole = not self.request.paid_before
         return self.approval is None and is_whole and all(leg.unsent for leg in self.movements)
+
+    def movement_by_id(self, movement_id: str) -> Movement:
+        return next(leg for leg in self.movements if leg.id == movement_id)
 
     def with_movement(self, changed: Movement) -> Self:
         legs = (changed if leg.id == changed.id else leg for leg in self.movements)

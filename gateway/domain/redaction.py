@@ -96,7 +96,7 @@ def event(value: object, name: str = "") -> object:
     return value
 
 
-def goods(full: Return) -> Return:
+def rma(full: Return) -> Return:
     items = (
         ReturnItem(sku=ERASED, quantity=item.quantity, reason=item.reason, condition=item.condition)
         for item in full.items

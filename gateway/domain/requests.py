@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
 
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 
 # The metadata key that ties a processor's refund to its movement in the ledger.
 TAG = "gateway_refund"
 # Stands for the processor of store credit that is tied to no payment. No config can use the name.
 NO_PROCESSOR = "-"
-MAX_LEGS = 20
 
 # Rules and repeats see the second name, so that a reason means the same on every interface.
 REASON_SYNONYMS = {"customer_request": "requested_by_customer", "duplicate_charge": "duplicate"}
@@ -33,27 +32,6 @@ REASONS = (
     "subscription_cancelled",
     "wrong_product",
 )
-
-
-class Kind(StrEnum):
-    """The form in which value is given."""
-
-    REFUND = "refund"
-    # Kept in the gateway's own ledger.
-    STORE_CREDIT = "store_credit"
-    # Against an invoice: any mix of refund, credit and debt forgiven.
-    CREDIT_NOTE = "credit_note"
-    # Kept in the customer's balance at the processor.
-    BALANCE_CREDIT = "balance_credit"
-
-    @property
-    def rule_scope(self) -> Literal["refund", "store_credit"]:
-        """The `applies_to` of the rules that judge it."""
-        return "store_credit" if self in (Kind.STORE_CREDIT, Kind.BALANCE_CREDIT) else "refund"
-
-    @property
-    def noun(self) -> str:
-        return self.replace("_", " ")
 
 
 class Repeat(StrEnum):

@@ -150,19 +150,19 @@ def tracking_key(tracking_number: str) -> str:
     return "".join(tracking_number.replace("-", " ").split()).upper()
 
 
-def summarise_return(goods: Return) -> dict[str, Any]:
+def summarise_return(rma: Return) -> dict[str, Any]:
     """The return as events give it: nothing that a person wrote, so nothing to erase."""
     return {
-        "id": goods.id,
-        "rma_number": goods.rma_number,
-        "status": goods.status,
-        "rejection": goods.rejection,
-        "method": goods.method,
-        "agent": goods.agent_id,
-        "processor": goods.processor_id,
-        "account": goods.account,
-        "payment": goods.payment_id,
-        "refund": goods.request_id,
-        "created_at": iso(goods.created_at),
-        "deadline": iso(goods.deadline),
+        "id": rma.id,
+        "rma_number": rma.rma_number,
+        "status": rma.status,
+        "rejection": rma.rejection,
+        "method": rma.method,
+        "agent": rma.agent_id,
+        "processor": rma.processor_id,
+        "account": rma.account,
+        "payment": rma.payment_id,
+        "refund": rma.request_id,
+        "created_at": iso(rma.created_at),
+        "deadline": iso(rma.deadline),
     }

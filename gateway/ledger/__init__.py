@@ -1,6 +1,13 @@
-"""The spend ledger. A module per table: writes take a transaction, and reads return a `Query`."""
+"""The spend ledger. A write takes a transaction, and a read returns a `Query`."""
 
-from gateway.ledger.database import Ledger
-from gateway.ledger.sql import CommitInDoubt, LedgerError, LedgerUnavailable, Transaction
+from gateway.ledger.db.connection import open_ledger
+from gateway.ledger.db.sql import CommitInDoubt, Ledger, LedgerError, LedgerUnavailable, Transaction
 
-__all__ = ["CommitInDoubt", "Ledger", "LedgerError", "LedgerUnavailable", "Transaction"]
+__all__ = [
+    "CommitInDoubt",
+    "Ledger",
+    "LedgerError",
+    "LedgerUnavailable",
+    "Transaction",
+    "open_ledger",
+]

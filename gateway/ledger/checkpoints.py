@@ -5,12 +5,11 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import sha256
 
-from gateway import logs
 from gateway.domain.time import to_millis
-from gateway.ledger import sql
-from gateway.ledger.database import Ledger
-from gateway.ledger.sql import Query, Row, Transaction
-from gateway.signing import Signer
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
+from gateway.support import logs
+from gateway.support.signing import Signer
 
 INTERVAL = timedelta(minutes=1)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from gateway.ledger.sql import Query, Row, Transaction
+from gateway.ledger.db.sql import Query, Row, Transaction
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from gateway.domain.decisions import Facts, Match
 from gateway.domain.ids import digest
 from gateway.domain.money import Money
 from gateway.domain.payments import Payer, Payment, ProcessorRefund
-from gateway.domain.records import Call, Record, Reply, Vote
+from gateway.domain.records import ProcessorCall, ProcessorReply, RequestRecord, Vote
 from gateway.domain.requests import (
     CreditTerms,
     Item,
@@ -62,8 +62,8 @@ _STORED_FIELDS: dict[type, str] = {
     Money: "minor currency",
     Match: "id action message enforced unknown_facts error approvals approvers",
     Vote: "approver at amount seen",
-    Call: "path body account api_version",
-    Reply: "status body request_id",
+    ProcessorCall: "path body account api_version",
+    ProcessorReply: "status body request_id",
     ReturnDetails: "items shipment customer_email customer_notes inspection_notes metadata",
     ReturnItem: "sku quantity reason name condition",
     Shipment: "carrier tracking_number label_url shipped_at received_at",
@@ -99,12 +99,12 @@ def _check_fields(stored_type: Any) -> None:
         _check_fields(inner)
 
 
-CALL = Codec[Call](Call)
+CALL = Codec[ProcessorCall](ProcessorCall)
 FACTS = Codec[Facts](Facts)
 MATCHES = Codec[tuple[Match, ...]](tuple[Match, ...])
 NAMES = Codec[tuple[str, ...]](tuple[str, ...])
 PAYMENTS = Codec[tuple[Payment, ...]](tuple[Payment, ...])
-REPLY = Codec[Reply](Reply)
+REPLY = Codec[ProcessorReply](ProcessorReply)
 REQUEST = Codec[RefundRequest](RefundRequest)
 RETURN_DETAILS = Codec[ReturnDetails](ReturnDetails)
 VOTES = Codec[tuple[Vote, ...]](tuple[Vote, ...])
@@ -153,7 +153,7 @@ def _credit_terms(terms: CreditTerms) -> list[object]:
     return [terms.customer_id, terms.credit_type, terms.expires_in_days, terms.refund_id]
 
 
-def approval_digest(record: Record) -> str:
+def approval_digest(record: RequestRecord) -> str:
     """What an approver's authority is bound to: who asked, and exactly what would be sent.
 
     While the request can be approved this comes from the rows as they are, so that a request that

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats, sql
+from gateway.ledger import formats
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Row, Transaction
 from gateway.ledger.formats import JOURNAL_ORIGIN
-from gateway.ledger.sql import Query, Row, Transaction
 
 GATEWAY = "gateway"
 OPERATOR = "operator"

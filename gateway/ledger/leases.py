@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from gateway.domain.time import to_millis
-from gateway.ledger.sql import Transaction
+from gateway.ledger.db.sql import Transaction
 
 
 def claim(tx: Transaction, name: str, holder: str, now: datetime, until: datetime) -> bool:

@@ -1,65 +1,62 @@
-"""Movements of money. Every write here also keeps the usage buckets equal to the rows."""
+"""Reads movements, and their running totals. `postings` writes them.
 
+Totals are kept by quarter hour and by day, both in UTC, so that checking a cap does not sum the
+ledger. Every time zone's midnight falls on a quarter hour, so any calendar period is a run of whole
+days with quarter hours at its ends, and changing `server.timezone` needs no rebuild.
+"""
+
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 
-from gateway.domain.money import Money
-from gateway.domain.records import Movement
-from gateway.domain.requests import Kind
-from gateway.domain.states import NEXT_STATES, PAID, RESERVED, State
-from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats, sql, usage
-from gateway.ledger.sql import Query, Row, Transaction
+from gateway.domain.kinds import KINDS, Kind
+from gateway.domain.money import Money, Totals
+from gateway.domain.payments import MovementSummary, Payment
+from gateway.domain.records import ExternalRefund, Movement
+from gateway.domain.requests import Leg
+from gateway.domain.states import LIVE, PAID, State
+from gateway.domain.time import Period, from_millis, to_millis
+from gateway.ledger import formats
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Row
 
 _SELECT = "SELECT * FROM movements WHERE request_id IS NOT NULL"
 
+_SUMMARY = """
+    SELECT id, kind, request_id, content_digest, wanted_the_rest, processor_id, account, payment_id,
+           asked_amount, amount, currency, state, COALESCE(sent_at, created_at) AS at, resolved_at,
+           deferred, processor_refund_id
+    FROM movements
+"""
+_LIVE_OR_REJECTED = f"state IN {sql.literals(LIVE | {State.REJECTED})}"
+_LIVE_SINCE = f"state IN {sql.literals(LIVE)} AND COALESCE(sent_at, created_at) >= ?"
+# Within one processor, its own word on who is the same customer stands. The other processors are
+# two ranges of an index, so that an address shared by many customers costs nothing.
+_RELATED = f"""{_SUMMARY}
+    WHERE (payment_id = ? AND {_LIVE_OR_REJECTED})
+       OR (payer_key = ? AND {_LIVE_SINCE})
+       OR (email_key = ? AND processor_id < ? AND {_LIVE_SINCE})
+       OR (email_key = ? AND processor_id > ? AND {_LIVE_SINCE})
+"""
+_ASKED_OF = f"""{_SUMMARY}
+    WHERE (payment_id = ? OR payment_alias = ?) AND {_LIVE_OR_REJECTED}
+      AND processor_id = ? AND COALESCE(account, '') = ?
+"""
 
-class IllegalTransition(Exception):
-    """A bug: the state machine forbids the change, or it was made from a stale row."""
+_SENT_KINDS = sql.literals(kind for kind, traits in KINDS.items() if traits.is_sent)
 
+# No agent can have this name.
+ALL_AGENTS = "*"
 
-def insert(tx: Transaction, movement: Movement, leg: int) -> None:
-    fixed: dict[str, str | int | None] = {
-        "id": movement.id,
-        "request_id": movement.request_id,
-        "leg": leg,
-        "kind": movement.kind,
-        "agent_id": movement.agent_id,
-        "processor_id": movement.processor_id,
-        "account": movement.account,
-        "payment_id": movement.payment_id,
-        "payment_alias": movement.payment_alias,
-        "payer_key": movement.payer_key,
-        "email_key": movement.email_key,
-        "content_digest": movement.content_digest,
-        "wanted_the_rest": int(movement.wanted_the_rest),
-        "asked_amount": movement.asked.minor,
-        "currency": movement.amount.currency,
-        "created_at": to_millis(movement.created_at),
-    }
-    sql.insert(tx, "movements", fixed | _reservation(movement) | _progress(movement))
-    if movement.state in RESERVED:
-        usage.reserve(tx, movement)
+QUARTER_HOUR = 15 * 60 * 1000
+DAY = 96 * QUARTER_HOUR
+_BUCKETS = """
+    SELECT currency, SUM(amount) AS amount, SUM(movements) AS movements FROM usage_buckets
+    WHERE scope = ? AND span = ? AND starts_at >= ? AND starts_at < ?
+    GROUP BY currency
+"""
 
-
-def update(tx: Transaction, before: Movement, after: Movement) -> None:
-    """Compare and set: the row must still be in the state that `before` has."""
-    change = f"{before.id}: {before.state} to {after.state}"
-    if after.state is not before.state and after.state not in NEXT_STATES[before.state]:
-        raise IllegalTransition(change)
-    columns = _progress(after)
-    if before.state not in RESERVED:
-        columns |= _reservation(after)
-    elif (after.amount, after.call, after.sent_at) != (before.amount, before.call, before.sent_at):
-        raise IllegalTransition(f"{change} would alter what was reserved")
-    changed = tx.execute(_updating(*columns), [*columns.values(), before.id, before.state])
-    if changed != 1:
-        raise IllegalTransition(f"{change}, but the row has moved on")
-
-    if after.state in RESERVED and before.state not in RESERVED:
-        usage.reserve(tx, after)
-    elif before.state in RESERVED and after.state not in RESERVED:
-        usage.release(tx, before)
+_EXTERNAL = "SELECT * FROM movements WHERE request_id IS NULL AND processor_refund_id IS NOT NULL"
 
 
 def find(movement_id: str) -> Query[Movement | None]:
@@ -100,10 +97,6 @@ def in_state(state: State) -> Query[list[Movement]]:
     return Query(statement, [state], sql.each(from_row))
 
 
-def is_sending(movement_id: str) -> Query[bool]:
-    return Query("SELECT 1 FROM movements WHERE id = ? AND state = 'sending'", [movement_id], bool)
-
-
 def is_sending_credit_note(payment_id: str) -> Query[bool]:
     statement = "SELECT 1 FROM movements WHERE payment_id = ? AND kind = ? AND state = 'sending'"
     return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
@@ -115,21 +108,11 @@ def paid_between(
     """The id and the processor's id of all that the ledger says this account paid."""
     return Query(
         f"""SELECT id, processor_refund_id FROM movements
-            WHERE created_at < ? AND sent_at >= ? AND sent_at < ? AND kind <> ?
+            WHERE created_at < ? AND sent_at >= ? AND sent_at < ? AND kind IN {_SENT_KINDS}
               AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
             ORDER BY created_at""",
-        [*map(to_millis, (until, since, until)), Kind.STORE_CREDIT, processor_id, account or ""],
+        [*map(to_millis, (until, since, until)), processor_id, account or ""],
         sql.each(lambda row: (row["id"], row["processor_refund_id"])),
-    )
-
-
-def count_held(agent_id: str | None) -> Query[int]:
-    """One agent's open holds, or with `None` everyone's."""
-    condition, params = ("AND agent_id = ?", [agent_id]) if agent_id else ("", [])
-    return Query(
-        f"SELECT COUNT(*) AS holds FROM movements WHERE state = 'held' AND leg = 0 {condition}",
-        params,
-        lambda rows: int(rows[0]["holds"]),
     )
 
 
@@ -169,34 +152,111 @@ def from_row(row: Row) -> Movement:
     )
 
 
-@cache
-def _updating(*columns: str) -> str:
-    assignments = ", ".join(f"{column} = ?" for column in columns)
-    return f"UPDATE movements SET {assignments} WHERE id = ? AND state = ?"
+# Summaries, which are narrow because they are read under the write lock.
 
 
-def _reservation(movement: Movement) -> dict[str, str | int | None]:
-    """The columns that are fixed for as long as it is reserved."""
-    return {
-        "amount": movement.amount.minor,
-        "processor_call": formats.CALL.dump(movement.call) if movement.call else None,
-        "sent_at": sql.millis_or_null(movement.sent_at),
-    }
+def related(
+    payment: Payment, payer_key: str, email_key: str | None, since: datetime
+) -> Query[list[MovementSummary]]:
+    """The payment's live and rejected movements, and the payer's live ones since `since`."""
+    start = to_millis(since)
+    elsewhere = (email_key, payment.processor_id, start)
+    params = (payment.id, payer_key, start, *elsewhere, *elsewhere)
+    return Query(_RELATED, params, sql.each(_summary))
 
 
-def _progress(movement: Movement) -> dict[str, str | int | None]:
-    return {
-        "state": movement.state,
-        "resolved_at": sql.millis_or_null(movement.resolved_at),
-        "failed_at": sql.millis_or_null(movement.failed_at),
-        "deferred": int(movement.deferred),
-        "attempts": movement.attempts,
-        "may_resend": int(movement.may_resend),
-        "leased_until": sql.millis_or_null(movement.leased_until),
-        "check_at": sql.millis_or_null(movement.check_at),
-        "processor_refund_id": movement.processor_refund_id,
-        "balance_transaction": movement.balance_transaction,
-        "failure": movement.failure,
-        "unsent": int(movement.unsent),
-        "processor_reply": formats.REPLY.dump(movement.reply) if movement.reply else None,
-    }
+def asked_of(leg: Leg) -> Query[list[MovementSummary]]:
+    """The live and rejected movements of the payment that `leg` names, by either of its ids."""
+    named = leg.payment_refs[0].id
+    return Query(_ASKED_OF, [named, named, leg.processor_id, leg.account or ""], sql.each(_summary))
+
+
+def _summary(row: Row) -> MovementSummary:
+    return MovementSummary(
+        id=row["id"],
+        kind=Kind(row["kind"]),
+        request_id=row["request_id"],
+        content_digest=row["content_digest"],
+        wanted_the_rest=bool(row["wanted_the_rest"]),
+        payment=(row["processor_id"], row["account"], row["payment_id"]),
+        asked=Money(row["asked_amount"], row["currency"]),
+        amount=Money(row["amount"], row["currency"]),
+        state=State(row["state"]),
+        at=from_millis(row["at"]),
+        resolved_at=sql.time_or_none(row["resolved_at"]),
+        deferred=bool(row["deferred"]),
+        processor_refund_id=row["processor_refund_id"],
+    )
+
+
+# What counts against the caps.
+
+
+@lru_cache(maxsize=1024)
+def totals(scope: str, period: Period) -> Query[Totals]:
+    """`scope` is an agent's name or `ALL_AGENTS`."""
+    start, end = to_millis(period.start), to_millis(period.end)
+    days_start = min(end, start + -start % DAY)
+    days_end = max(days_start, end - end % DAY)
+    runs = [
+        (scope, span, first, after_last)
+        for span, first, after_last in (
+            (QUARTER_HOUR, start, days_start),
+            (DAY, days_start, days_end),
+            (QUARTER_HOUR, days_end, end),
+        )
+        if first < after_last
+    ]
+    statement = " UNION ALL ".join([_BUCKETS] * len(runs))
+    return Query(statement, tuple(param for run in runs for param in run), _read_totals)
+
+
+def open_holds(scope: str) -> Query[Totals]:
+    """Their number alone. `scope` is an agent's name or `ALL_AGENTS`."""
+    condition, params = ("", []) if scope == ALL_AGENTS else ("AND agent_id = ?", [scope])
+    return Query(
+        f"SELECT COUNT(*) AS holds FROM movements WHERE state = 'held' AND leg = 0 {condition}",
+        params,
+        lambda rows: Totals(count=int(rows[0]["holds"])),
+    )
+
+
+def _read_totals(rows: Sequence[Row]) -> Totals:
+    amounts = tuple(Money(int(row["amount"]), row["currency"]) for row in rows)
+    return Totals(amounts, sum(int(row["movements"]) for row in rows))
+
+
+# Refunds made outside the gateway.
+
+
+def external_by_refund(processor_id: str, refund_id: str) -> Query[ExternalRefund | None]:
+    statement = f"{_EXTERNAL} AND processor_refund_id = ? AND processor_id = ?"
+    return Query(statement, [refund_id, processor_id], sql.first(_external))
+
+
+def find_external(any_id: str) -> Query[ExternalRefund | None]:
+    """By the ledger's id or the processor's."""
+    statement = f"{_EXTERNAL} AND id = ? UNION ALL {_EXTERNAL} AND processor_refund_id = ?"
+    return Query(statement, [any_id] * 2, sql.first(_external))
+
+
+def newest_external(limit: int) -> Query[list[ExternalRefund]]:
+    return Query(f"{_EXTERNAL} ORDER BY created_at DESC LIMIT ?", [limit], sql.each(_external))
+
+
+def _external(row: Row) -> ExternalRefund:
+    return ExternalRefund(
+        id=row["id"],
+        processor_id=row["processor_id"],
+        account=row["account"],
+        payment_id=row["payment_id"],
+        payment_alias=row["payment_alias"],
+        payer_key=row["payer_key"],
+        email_key=row["email_key"],
+        amount=Money(row["amount"], row["currency"]),
+        state=State(row["state"]),
+        created_at=from_millis(row["created_at"]),
+        failed_at=sql.time_or_none(row["failed_at"]),
+        processor_refund_id=row["processor_refund_id"],
+        balance_transaction=row["balance_transaction"],
+    )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import sql
-from gateway.ledger.sql import Query, Transaction
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Transaction
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Events waiting to be delivered, written in the transaction that caused them."""
+"""Events to deliver, written in the transaction that caused them, and who subscribes to them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,12 +9,14 @@ from enum import StrEnum
 from gateway.domain.events import Event
 from gateway.domain.ids import new_id
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import sql
-from gateway.ledger.sql import Query, Row, Transaction
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Row, Transaction
 
 _SELECT = "SELECT * FROM deliveries JOIN events ON events.id = deliveries.event_id"
 # The first half lets it use the index of failures.
 _IS_DEAD = "last_error IS NOT NULL AND status = 'dead'"
+
+SUBSCRIPTION_PREFIX = "whe"
 
 
 class Status(StrEnum):
@@ -201,4 +203,57 @@ def _delivery(row: Row) -> Delivery:
         attempts=row["attempts"],
         due_at=sql.time_or_none(row["due_at"]),
         last_error=row["last_error"],
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Subscription:
+    """Without its secret, which only `target` reads."""
+
+    id: str
+    url: str
+    events: tuple[str, ...]
+    active: bool
+    created_at: datetime
+    created_by: str
+
+
+def add_subscription(tx: Transaction, subscription: Subscription, secret: str) -> None:
+    row: dict[str, str | int | None] = {
+        "id": subscription.id,
+        "url": subscription.url,
+        "events": " ".join(subscription.events),
+        "secret": secret,
+        "is_active": int(subscription.active),
+        "created_at": to_millis(subscription.created_at),
+        "created_by": subscription.created_by,
+    }
+    sql.insert(tx, "subscriptions", row)
+
+
+def delete_subscription(tx: Transaction, subscription_id: str) -> bool:
+    return bool(tx.execute("DELETE FROM subscriptions WHERE id = ?", [subscription_id]))
+
+
+def subscriptions() -> Query[list[Subscription]]:
+    return Query("SELECT * FROM subscriptions ORDER BY id", (), sql.each(_subscription))
+
+
+def subscription_target(subscription_id: str) -> Query[tuple[str, str] | None]:
+    """Its URL and its secret."""
+    return Query(
+        "SELECT url, secret FROM subscriptions WHERE id = ?",
+        [subscription_id],
+        sql.first(lambda row: (row["url"], row["secret"])),
+    )
+
+
+def _subscription(row: Row) -> Subscription:
+    return Subscription(
+        id=row["id"],
+        url=row["url"],
+        events=tuple(row["events"].split()),
+        active=bool(row["is_active"]),
+        created_at=from_millis(row["created_at"]),
+        created_by=row["created_by"],
     )

@@ -1,18 +1,25 @@
-"""Requests, read whole: each with its movements, its latest decision and its approval."""
+"""Requests, read whole: each with its movements, its latest evaluation and its approval."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
 from gateway.domain.decisions import Decision, Verdict
-from gateway.domain.records import Judgement, Record
+from gateway.domain.records import Approval, ApprovalStatus, Evaluation, RequestRecord
 from gateway.domain.states import LIVE, State
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import approvals, formats, movements, sql
-from gateway.ledger.sql import Params, Query, Row, Transaction
+from gateway.ledger import formats, movements
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Params, Query, Row
+
+_APPROVAL_COLUMNS = """
+    a.id AS approval_id, a.created_at AS approval_created_at, a.expires_at, a.digest,
+    a.status AS approval_status, a.votes, a.asked, a.escalated_to, a.escalate_at, a.remind_at,
+    a.decided_by, a.decided_at AS approval_decided_at, a.note
+"""
 
 _SELECT = f"""
-    SELECT m.*, r.parameters, r.awaited_return, {approvals.COLUMNS},
+    SELECT m.*, r.parameters, r.awaited_return, {_APPROVAL_COLUMNS},
            d.number, d.decided_at, d.verdict, d.policy_digest, d.matches, d.facts, d.payments
     FROM requests AS r
     JOIN movements AS m ON m.request_id = r.id
@@ -22,54 +29,36 @@ _SELECT = f"""
 """
 
 
-def insert(tx: Transaction, record: Record) -> None:
-    request = record.request
-    request_row: dict[str, str | int | None] = {
-        "id": record.id,
-        "kind": request.kind,
-        "agent_id": request.agent_id,
-        "created_at": to_millis(record.movement.created_at),
-        "parameters": formats.REQUEST.dump(request),
-        "overrides": request.override.request_id if request.override else None,
-        "awaited_return": record.awaited_return,
-    }
-    sql.insert(tx, "requests", request_row)
-    for leg, movement in enumerate(record.movements):
-        movements.insert(tx, movement, leg)
-    add_judgement(tx, record.id, record.judgement)
+def _approval(row: Row) -> Approval:
+    return Approval(
+        id=row["approval_id"],
+        created_at=from_millis(row["approval_created_at"]),
+        expires_at=from_millis(row["expires_at"]),
+        digest=row["digest"],
+        status=ApprovalStatus(row["approval_status"]),
+        votes=formats.VOTES.load(row["votes"]),
+        asked=formats.NAMES.load(row["asked"]),
+        escalated_to=formats.NAMES.load(row["escalated_to"]),
+        escalate_at=sql.time_or_none(row["escalate_at"]),
+        remind_at=sql.time_or_none(row["remind_at"]),
+        decided_by=row["decided_by"],
+        decided_at=sql.time_or_none(row["approval_decided_at"]),
+        note=row["note"],
+    )
 
 
-def add_judgement(tx: Transaction, request_id: str, judgement: Judgement) -> None:
-    decision = judgement.decision
-    row: dict[str, str | int] = {
-        "request_id": request_id,
-        "number": judgement.number,
-        "decided_at": to_millis(judgement.decided_at),
-        "verdict": decision.verdict,
-        "policy_digest": decision.policy_digest,
-        "matches": formats.MATCHES.dump(decision.matches),
-        "facts": formats.FACTS.dump(decision.facts),
-        "payments": formats.PAYMENTS.dump(judgement.payments),
-    }
-    sql.insert(tx, "decisions", row)
-
-
-def set_awaited_return(tx: Transaction, request_id: str, return_id: str | None) -> None:
-    tx.execute("UPDATE requests SET awaited_return = ? WHERE id = ?", [return_id, request_id])
-
-
-def among(ids: str, params: Params, order: str = "r.id DESC") -> Query[list[Record]]:
+def among(ids: str, params: Params, order: str = "r.id DESC") -> Query[list[RequestRecord]]:
     """`ids` is a SELECT of request ids, with any LIMIT. Ids lead with the time of the request."""
     return Query(f"{_SELECT} WHERE r.id IN ({ids}) ORDER BY {order}, m.leg", params, _records)
 
 
-def get(request_id: str) -> Query[Record]:
+def get(request_id: str) -> Query[RequestRecord]:
     """For an id that came from the ledger; `find` is for one that came from a person."""
     statement = f"{_SELECT} WHERE r.id = ? ORDER BY m.leg"
     return Query(statement, [request_id], _record)
 
 
-def find(any_id: str) -> Query[Record | None]:
+def find(any_id: str) -> Query[RequestRecord | None]:
     """By the request's id, a leg's, its approval's, or the processor's id for its refund."""
     query = among(
         """SELECT request_id FROM movements WHERE id = ?
@@ -80,7 +69,7 @@ def find(any_id: str) -> Query[Record | None]:
     return Query(query.sql, query.params, lambda rows: next(iter(_records(rows)), None))
 
 
-def newest(limit: int, *, state: State | None, agent_id: str | None) -> Query[list[Record]]:
+def newest(limit: int, *, state: State | None, agent_id: str | None) -> Query[list[RequestRecord]]:
     """A split is listed under the state of each of its legs."""
     filters = {"request_id IS NOT NULL": None, "state = ?": state, "agent_id = ?": agent_id}
     given = [condition for condition, value in filters.items() if value or "?" not in condition]
@@ -93,7 +82,7 @@ def newest(limit: int, *, state: State | None, agent_id: str | None) -> Query[li
 
 def awaiting_approval(
     limit: int, *, skip: int = 0, agent_id: str | None = None, expiring_by: datetime | None = None
-) -> Query[list[Record]]:
+) -> Query[list[RequestRecord]]:
     """Soonest to expire first."""
     filters = {
         "AND (SELECT agent_id FROM requests WHERE id = request_id) = ?": agent_id,
@@ -108,7 +97,7 @@ def awaiting_approval(
     )
 
 
-def due_for_nudge(now: datetime, limit: int) -> Query[list[Record]]:
+def due_for_follow_up(now: datetime, limit: int) -> Query[list[RequestRecord]]:
     """Those whose escalation or reminder is due."""
     return among(
         """SELECT request_id FROM approvals
@@ -117,7 +106,7 @@ def due_for_nudge(now: datetime, limit: int) -> Query[list[Record]]:
     )
 
 
-def due_for_release(limit: int) -> Query[list[Record]]:
+def cleared_to_send(limit: int) -> Query[list[RequestRecord]]:
     """Those that are held, and wait for neither a return nor a person."""
     return among(
         """SELECT held.id FROM movements AS held JOIN requests AS asked ON asked.id = held.id
@@ -128,7 +117,7 @@ def due_for_release(limit: int) -> Query[list[Record]]:
     )
 
 
-def overriding(request_id: str) -> Query[list[Record]]:
+def overriding(request_id: str) -> Query[list[RequestRecord]]:
     """The live requests that an approver made in place of this denied one."""
     return among(
         f"""SELECT later.id FROM requests AS later
@@ -143,38 +132,38 @@ def is_erased(request_id: str) -> Query[bool]:
     return Query(statement, [request_id], bool)
 
 
-def judgements(request_id: str) -> Query[list[Judgement]]:
+def evaluations(request_id: str) -> Query[list[Evaluation]]:
     return Query(
         "SELECT * FROM decisions WHERE request_id = ? ORDER BY number",
         [request_id],
-        sql.each(_judgement),
+        sql.each(_evaluation),
     )
 
 
-def _records(rows: Sequence[Row]) -> list[Record]:
+def _records(rows: Sequence[Row]) -> list[RequestRecord]:
     return [_record(list(legs)) for _, legs in groupby(rows, lambda row: row["request_id"])]
 
 
-def _record(legs: Sequence[Row]) -> Record:
+def _record(legs: Sequence[Row]) -> RequestRecord:
     row = legs[0]
-    return Record(
+    return RequestRecord(
         id=row["request_id"],
         request=formats.REQUEST.load(row["parameters"]),
         movements=tuple(map(movements.from_row, legs)),
-        judgement=_judgement(row),
-        approval=approvals.from_row(row) if row["approval_id"] else None,
+        evaluation=_evaluation(row),
+        approval=_approval(row) if row["approval_id"] else None,
         awaited_return=row["awaited_return"],
     )
 
 
-def _judgement(row: Row) -> Judgement:
+def _evaluation(row: Row) -> Evaluation:
     decision = Decision(
         Verdict(row["verdict"]),
         formats.MATCHES.load(row["matches"]),
         formats.FACTS.load(row["facts"]),
         row["policy_digest"],
     )
-    return Judgement(
+    return Evaluation(
         number=row["number"],
         decided_at=from_millis(row["decided_at"]),
         decision=decision,

@@ -14,8 +14,9 @@ from gateway.domain.returns import (
     tracking_key,
 )
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats, sql
-from gateway.ledger.sql import Params, Query, Row, Transaction
+from gateway.ledger import formats
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Params, Query, Row, Transaction
 
 # Longer than any sender goes on retrying.
 _MESSAGE_MEMORY = timedelta(days=30)
@@ -34,26 +35,26 @@ class Keys:
     content_digest: str
 
 
-def insert(tx: Transaction, goods: Return, keys: Keys) -> None:
+def insert(tx: Transaction, rma: Return, keys: Keys) -> None:
     fixed: dict[str, str | int | None] = {
-        "id": goods.id,
-        "rma_number": goods.rma_number,
-        "agent_id": goods.agent_id,
-        "processor_id": goods.processor_id,
-        "account": goods.account,
-        "payment_id": goods.payment_id,
-        "payment_alias": goods.payment_alias,
-        "method": goods.method,
-        "created_at": to_millis(goods.created_at),
-        "deadline": to_millis(goods.deadline),
+        "id": rma.id,
+        "rma_number": rma.rma_number,
+        "agent_id": rma.agent_id,
+        "processor_id": rma.processor_id,
+        "account": rma.account,
+        "payment_id": rma.payment_id,
+        "payment_alias": rma.payment_alias,
+        "method": rma.method,
+        "created_at": to_millis(rma.created_at),
+        "deadline": to_millis(rma.deadline),
     }
-    sql.insert(tx, "returns", fixed | asdict(keys) | _progress(goods))
+    sql.insert(tx, "returns", fixed | asdict(keys) | _progress(rma))
 
 
-def update(tx: Transaction, goods: Return, *, erased_at: datetime | None = None) -> None:
-    columns = _progress(goods) | {"erased_at": sql.millis_or_null(erased_at)}
+def update(tx: Transaction, rma: Return, *, erased_at: datetime | None = None) -> None:
+    columns = _progress(rma) | {"erased_at": sql.millis_or_null(erased_at)}
     assignments = ", ".join(f"{column} = ?" for column in columns)
-    tx.execute(f"UPDATE returns SET {assignments} WHERE id = ?", [*columns.values(), goods.id])
+    tx.execute(f"UPDATE returns SET {assignments} WHERE id = ?", [*columns.values(), rma.id])
 
 
 def find(id_or_rma: str) -> Query[Return | None]:
@@ -151,23 +152,23 @@ def _where(
     return Query(statement, params, sql.each(_return))
 
 
-def _progress(goods: Return) -> dict[str, str | int | None]:
+def _progress(rma: Return) -> dict[str, str | int | None]:
     details = formats.ReturnDetails(
-        goods.items,
-        goods.shipment,
-        goods.customer_email,
-        goods.customer_notes,
-        goods.inspection_notes,
-        goods.metadata,
+        rma.items,
+        rma.shipment,
+        rma.customer_email,
+        rma.customer_notes,
+        rma.inspection_notes,
+        rma.metadata,
     )
-    tracking_number = goods.shipment.tracking_number if goods.shipment else None
+    tracking_number = rma.shipment.tracking_number if rma.shipment else None
     return {
-        "request_id": goods.request_id,
-        "status": goods.status,
-        "rejection": goods.rejection,
+        "request_id": rma.request_id,
+        "status": rma.status,
+        "rejection": rma.rejection,
         "details": formats.RETURN_DETAILS.dump(details),
         "tracking_key": tracking_key(tracking_number) if tracking_number else None,
-        "updated_at": to_millis(goods.updated_at),
+        "updated_at": to_millis(rma.updated_at),
     }
 
 

@@ -7,8 +7,9 @@ from gateway.domain.credits import SPENDABLE, Credit, CreditStatus, Redemption
 from gateway.domain.money import Money
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats, sql
-from gateway.ledger.sql import Params, Query, Row, Transaction
+from gateway.ledger import formats
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Params, Query, Row, Transaction
 
 _SELECT = """
     SELECT c.*, r.parameters, m.processor_id, m.payment_id

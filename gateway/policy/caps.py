@@ -1,79 +1,167 @@
-"""Hard ceilings on what is sent, whether or not a person approves."""
+"""Hard ceilings on what is sent, whether or not a person approves, and how much of each is used."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from decimal import ROUND_UP, Decimal
+from enum import StrEnum
 
 from gateway.domain.decisions import Match, Verdict
-from gateway.domain.money import Money
-from gateway.domain.rates import NoRate, Rates
+from gateway.domain.money import Money, NoRate, Rates, Totals, decimals
+from gateway.domain.time import Period, calendar_day, calendar_month
+
+NEARLY_REACHED = Decimal("0.8")
 
 
-class Scope(Enum):
-    """Whose caps: the prefix of their ids, and their owner in a sentence."""
+class Scope(StrEnum):
+    """Whose caps they are, as the prefix of their ids."""
 
-    AGENT = ("gateway.cap.", "this agent's")
-    ALL_AGENTS = ("gateway.cap.all-agents.", "the gateway-wide")
+    AGENT = "gateway.cap."
+    ALL_AGENTS = "gateway.cap.all-agents."
 
-    def id_of(self, cap: str) -> str:
-        return self.value[0] + cap
 
-    def denial(self, cap: str, message: str) -> Match:
-        _, owner = self.value
-        return Match(self.id_of(cap), Verdict.DENY, message.format(owner=owner))
+class Window(StrEnum):
+    """What counts against a cap, beside the request that is being judged."""
+
+    NOTHING = "nothing"
+    DAY = "day"
+    MONTH = "month"
+    OPEN_HOLDS = "open holds"
+
+
+_PERIODS = {Window.DAY: calendar_day, Window.MONTH: calendar_month}
+_OWNERS = {Scope.AGENT: "this agent's", Scope.ALL_AGENTS: "the gateway-wide"}
+
+# Each cap that a config can set, in the order in which they are checked.
+WINDOWS: Mapping[str, Window] = {
+    "per_refund": Window.NOTHING,
+    "daily": Window.DAY,
+    "monthly": Window.MONTH,
+    "daily_count": Window.DAY,
+    "open_holds": Window.OPEN_HOLDS,
+}
+
+# An amount, or a number of refunds.
+Limit = Money | int
+
+
+def period_of(window: Window, now: datetime, zone: tzinfo) -> Period | None:
+    """`None` for a window that is no stretch of time."""
+    return _PERIODS[window](now, zone) if window in _PERIODS else None
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    scope: Scope
+    name: str
+    window: Window
+    limit: Limit
+
+    @property
+    def id(self) -> str:
+        return self.scope + self.name
+
+
+def caps_from(scope: Scope, limits: Mapping[str, Limit | None]) -> tuple[Cap, ...]:
+    """`limits` is a table of caps from the config. `None` is no limit."""
+    return tuple(
+        Cap(scope, name, window, limit)
+        for name, window in WINDOWS.items()
+        if (limit := limits.get(name)) is not None
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Caps:
-    """`None` is no limit."""
+class Usage:
+    """What already counts against an agent's caps, and whether the agent is frozen."""
 
-    per_refund: Money | None = None
-    daily: Money | None = None
-    monthly: Money | None = None
-    daily_count: int | None = None
-    open_holds: int | None = None
+    totals: Mapping[tuple[Scope, Window], Totals] = field(default_factory=dict)
+    frozen: bool = False
 
+    def of(self, scope: Scope, window: Window) -> Totals:
+        """A window that was not read is a `KeyError`, never a zero that would let money pass."""
+        return Totals() if window is Window.NOTHING else self.totals[scope, window]
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Spend:
-    """What already counts against a set of caps, in the currencies it was sent in."""
-
-    today: Sequence[Money] = ()
-    this_month: Sequence[Money] = ()
-    count_today: int = 0
-    open_holds: int = 0
+    @property
+    def agent_today(self) -> Sequence[Money]:
+        """For rules. A policy test or a backtest that has no use for the figure leaves it out."""
+        return self.totals.get((Scope.AGENT, Window.DAY), Totals()).amounts
 
 
 def exceeded(
-    scope: Scope, caps: Caps, spend: Spend, amounts: Sequence[Money], rates: Rates
+    caps: Iterable[Cap], usage: Usage, amounts: Sequence[Money], rates: Rates
 ) -> Iterator[Match]:
     """Yield a denial for each cap that sending a request's legs would pass."""
-    for name, label, limit, used in (
-        ("per_refund", "per-refund", caps.per_refund, ()),
-        ("daily", "daily", caps.daily, spend.today),
-        ("monthly", "monthly", caps.monthly, spend.this_month),
-    ):
-        if limit is None:
+    for cap in caps:
+        if cap.window is not Window.OPEN_HOLDS and (why := _why_not(cap, usage, amounts, rates)):
+            yield Match(cap.id, Verdict.DENY, why)
+
+
+def _why_not(cap: Cap, usage: Usage, amounts: Sequence[Money], rates: Rates) -> str | None:
+    used, limit, owner = usage.of(cap.scope, cap.window), cap.limit, _OWNERS[cap.scope]
+    if isinstance(limit, int):
+        fits = used.count + len(amounts) <= limit
+        return None if fits else f"It would pass {owner} cap of {limit} refunds a {cap.window}."
+    label = f"{owner} {cap.name.replace('_', '-')} cap"
+    try:
+        fits = rates.value([*used.amounts, *amounts], limit.currency) <= limit.major
+    except NoRate as missing:
+        return (
+            f"There is no exchange rate for {missing.currency} to check {label} with. "
+            f"The operator can add {missing.currency} to rates.usd_per_unit."
+        )
+    return None if fits else f"It would pass {label} of {limit}."
+
+
+def holds_exceeded(caps: Iterable[Cap], usage: Usage) -> Iterator[Match]:
+    """Yield a denial for each cap that one more hold would pass."""
+    for cap in caps:
+        if cap.window is Window.OPEN_HOLDS:
+            assert isinstance(cap.limit, int)
+            if usage.of(cap.scope, cap.window).count >= cap.limit:
+                message = (
+                    f"It needs approval, but {_OWNERS[cap.scope]} cap of {cap.limit} refunds "
+                    "waiting for approval is full."
+                )
+                yield Match(cap.id, Verdict.DENY, message)
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """How much of a cap over a period has been used."""
+
+    # The cap's id, such as `gateway.cap.daily`.
+    cap: str
+    limit: int
+    used: int
+    # `None` for a count of refunds. Otherwise the figures are in its minor units.
+    currency: str | None = None
+
+    @property
+    def left(self) -> int:
+        return max(0, self.limit - self.used)
+
+    @property
+    def is_nearly_reached(self) -> bool:
+        return self.used >= self.limit * NEARLY_REACHED
+
+    def text(self, figure: int) -> str:
+        return str(Money(figure, self.currency)) if self.currency else f"{figure:,} refunds"
+
+
+def budgets(
+    caps: Iterable[Cap], usage: Usage, rates: Rates, adding: Sequence[Money] = ()
+) -> Iterator[Budget]:
+    """As they would stand after `adding` was sent. A cap that lacks a rate is left out."""
+    for cap in caps:
+        if cap.window not in _PERIODS:
             continue
-        try:
-            if rates.value([*used, *amounts], limit.currency) > limit.major:
-                yield scope.denial(name, f"It would pass {{owner}} {label} cap of {limit}.")
-        except NoRate as missing:
-            yield scope.denial(
-                name,
-                f"There is no exchange rate for {missing.currency} to check {{owner}} {label} cap "
-                f"with. The operator can add {missing.currency} to rates.usd_per_unit.",
-            )
-    if caps.daily_count is not None and spend.count_today + len(amounts) > caps.daily_count:
-        yield scope.denial(
-            "daily_count", f"It would pass {{owner}} cap of {caps.daily_count} refunds a day."
-        )
-
-
-def holds_exceeded(scope: Scope, caps: Caps, spend: Spend) -> Iterator[Match]:
-    if caps.open_holds is not None and spend.open_holds >= caps.open_holds:
-        yield scope.denial(
-            "open_holds",
-            f"It needs approval, but {{owner}} cap of {caps.open_holds} refunds waiting for "
-            "approval is full.",
-        )
+        sent, limit = usage.of(cap.scope, cap.window), cap.limit
+        if isinstance(limit, int):
+            yield Budget(cap.id, limit, sent.count + len(adding))
+            continue
+        with suppress(NoRate):
+            worth = rates.value([*sent.amounts, *adding], limit.currency)
+            used = worth.scaleb(decimals(limit.currency)).to_integral_value(ROUND_UP)
+            yield Budget(cap.id, limit.minor, int(used), limit.currency)

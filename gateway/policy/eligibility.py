@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 
-from gateway.domain.decisions import Match, Verdict
-from gateway.domain.history import HISTORY_SPAN
-from gateway.domain.money import Money
-from gateway.domain.rates import NoRate
+from gateway.domain.decisions import Case, Match, Verdict
+from gateway.domain.kinds import KINDS
+from gateway.domain.money import Money, NoRate
+from gateway.domain.payments import HISTORY_SPAN
 from gateway.domain.requests import Item
 from gateway.domain.time import iso
-from gateway.policy.facts import Case, worth
+from gateway.policy.facts import worth
 from gateway.policy.terms import ItemTerms, Terms, strictest
 
 PREFIX = "eligibility."
@@ -179,15 +179,15 @@ def _deadline(case: Case, terms: ItemTerms) -> datetime | None:
     return case.payment.created_at + days * _DAY if days else None
 
 
-def _bars(case: Case, terms: ItemTerms, goods: str) -> Iterator[tuple[str, str]]:
+def _bars(case: Case, terms: ItemTerms, rma: str) -> Iterator[tuple[str, str]]:
     if terms.final_sale:
-        yield FINAL_SALE, f"{goods} was a final sale."
+        yield FINAL_SALE, f"{rma} was a final sale."
     deadline = _deadline(case, terms)
     if deadline and (case.asked_at or case.now) > deadline:
         window = f"{terms.return_window_days}-day return window"
-        yield WINDOW, f"{goods} is past its {window}, which closed at {iso(deadline)}."
-    if terms.exchange_only and case.request.kind.rule_scope == "refund":
-        yield EXCHANGE_ONLY, f"{goods} can be exchanged for store credit, but not refunded."
+        yield WINDOW, f"{rma} is past its {window}, which closed at {iso(deadline)}."
+    if terms.exchange_only and KINDS[case.request.kind].rule_scope == "refund":
+        yield EXCHANGE_ONLY, f"{rma} can be exchanged for store credit, but not refunded."
 
 
 def _amounts(case: Case, own: ItemTerms, accepted: Sequence[_Line]) -> tuple[int, int]:
@@ -196,8 +196,8 @@ def _amounts(case: Case, own: ItemTerms, accepted: Sequence[_Line]) -> tuple[int
         return case.amount.minor, case.amount.minor
     remainder, captured = case.history.remainder.minor, case.payment.captured.minor
     # The fee is on the whole payment, so that it cannot be avoided by refunding in pieces.
-    if goods := _goods(accepted):
-        gross, net = goods
+    if rma := _goods(accepted):
+        gross, net = rma
         return min(gross, remainder), max(0, min(net, remainder - _fee(captured, own)))
     dearest = strictest([own, *(line.terms for line in accepted)])
     return remainder, max(0, remainder - _fee(captured, dearest))
@@ -218,9 +218,9 @@ def _asks_too_much(case: Case, own: ItemTerms, lines: Sequence[_Line], net: int)
     if not some_barred and not has_fee:
         # Such as shipping, which the items need not add up to.
         return False
-    if goods := _goods(accepted):
+    if rma := _goods(accepted):
         # The items are those of all the legs.
-        return case.amount.minor > net or case.total.minor > goods[1]
+        return case.amount.minor > net or case.total.minor > rma[1]
     return some_barred or case.amount.minor > net
 
 

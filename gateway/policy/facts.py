@@ -1,53 +1,17 @@
 """The facts that rules can name, and how each is worked out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP
 
-from gateway.domain.decisions import Fact, Facts
-from gateway.domain.history import HISTORY_SPAN, Earlier, History
-from gateway.domain.money import Money, decimals
-from gateway.domain.payments import Payment
-from gateway.domain.rates import NoRate, Rates
-from gateway.domain.requests import NO_PROCESSOR, RefundRequest
+from gateway.domain.decisions import Case, Fact, Facts
+from gateway.domain.money import Money, NoRate, Rates, decimals
+from gateway.domain.payments import HISTORY_SPAN
+from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.time import calendar_month
 from gateway.policy.risk import assess_risk
 
 _DAY = timedelta(days=1)
-
-
-# Not frozen: that would make one four times as slow to build, and an audit builds one per refund.
-@dataclass(slots=True, kw_only=True)
-class Case:
-    """One leg of a request to be judged, with all that is known about it at the time `now`."""
-
-    request: RefundRequest
-    amount: Money
-    # Of all the request's legs. Rules judge a split on this.
-    total: Money
-    processor_kind: str
-    payment: Payment
-    history: History
-    rates: Rates
-    now: datetime
-    # A request of the same amount, lately paid on this payment.
-    resembles: str | None = None
-    # It is already held, and is being judged again before it is sent.
-    is_recheck: bool = False
-    # Times that this payment or its payer has been flagged as suspicious.
-    flags: int = 0
-    # The payer's other payments that the gateway has seen disputed.
-    past_disputes: int = 0
-    # When a request that is being judged again was first made. Waiting closes no return window.
-    asked_at: datetime | None = None
-
-    def refunds_within(self, span: timedelta) -> list[Earlier]:
-        """The customer's, on any payment."""
-        return self.refunds_since(self.now - span)
-
-    def refunds_since(self, start: datetime) -> list[Earlier]:
-        return [refund for refund in self.history.by_customer if refund.at >= start]
 
 
 def _days_since(moment: datetime | None, case: Case) -> float | None:

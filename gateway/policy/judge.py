@@ -1,18 +1,27 @@
 """The one function that decides: allow, hold for a person, or deny."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from gateway.domain.decisions import FROZEN, POSSIBLE_DUPLICATE, Decision, Facts, Match, Verdict
+from gateway.domain.decisions import (
+    FROZEN,
+    POSSIBLE_DUPLICATE,
+    Case,
+    Decision,
+    Facts,
+    Match,
+    Verdict,
+)
 from gateway.domain.ids import digest
+from gateway.domain.kinds import KINDS
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.policy import caps
-from gateway.policy.caps import Caps, Scope, Spend
+from gateway.policy.caps import Cap, Limit, Scope, Usage, Window
 from gateway.policy.eligibility import check_eligibility
-from gateway.policy.facts import FACT_TYPES, HISTORY_FACTS, Case, build_facts
+from gateway.policy.facts import FACT_TYPES, HISTORY_FACTS, build_facts
 from gateway.policy.packs import Pack, Rule
 from gateway.policy.terms import Terms
 
@@ -23,8 +32,8 @@ class Policy:
 
     rules: tuple[Rule, ...] = ()
     eligibility: Terms | None = None
-    caps: Caps = field(default_factory=Caps)
-    shared_caps: Caps = field(default_factory=Caps)
+    # Its own, and then those that all agents share.
+    caps: tuple[Cap, ...] = ()
     processors: frozenset[str]
     accounts: frozenset[str] = frozenset()
     home_currency: str = "USD"
@@ -61,17 +70,21 @@ class Policy:
         return digest(
             [dict(rule) | {"when": rule.when.source} for rule in self.rules],
             terms and terms.digest,
-            asdict(self.caps),
-            asdict(self.shared_caps),
+            *(_as_digested(self.limits(scope)) for scope in Scope),
             sorted(self.processors),
             sorted(self.accounts),
             self.home_currency,
         )
 
+    def limits(self, scope: Scope) -> dict[str, Limit]:
+        """By each cap's name in the config."""
+        return {cap.name: cap.limit for cap in self.caps if cap.scope is scope}
+
     @cached_property
-    def caps_in_force(self) -> tuple[tuple[Scope, Caps], ...]:
-        both = ((Scope.AGENT, self.caps), (Scope.ALL_AGENTS, self.shared_caps))
-        return tuple((scope, limits) for scope, limits in both if limits != Caps())
+    def windows(self) -> tuple[tuple[Scope, Window], ...]:
+        """The usage that judging needs: each cap's, and the agent's day, which rules can name."""
+        capped = ((cap.scope, cap.window) for cap in self.caps if cap.window is not Window.NOTHING)
+        return tuple(dict.fromkeys([(Scope.AGENT, Window.DAY), *capped]))
 
     @cached_property
     def fact_names(self) -> frozenset[str]:
@@ -97,11 +110,15 @@ class Policy:
         return None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Usage:
-    agent: Spend = field(default_factory=Spend)
-    all_agents: Spend = field(default_factory=Spend)
-    frozen: bool = False
+def _as_digested(limits: Mapping[str, Limit]) -> dict[str, object]:
+    """Ledgers hold this digest. So these five are always named, and a later cap only if set."""
+    unset = dict.fromkeys(("per_refund", "daily", "monthly", "daily_count", "open_holds"))
+    return unset | {
+        name: limit
+        if isinstance(limit, int)
+        else {"minor": limit.minor, "currency": limit.currency}
+        for name, limit in limits.items()
+    }
 
 
 def judge(
@@ -112,7 +129,7 @@ def judge(
     Without `all_facts` it is quicker, and the decision has only the facts that rules name.
     """
     wanted = FACT_TYPES if all_facts else policy.fact_names
-    facts = [build_facts(case, usage.agent.today, policy.home_currency, wanted) for case in cases]
+    facts = [build_facts(case, usage.agent_today, policy.home_currency, wanted) for case in cases]
     return judge_on(facts, cases, usage, policy)
 
 
@@ -121,18 +138,13 @@ def judge_on(
 ) -> Decision:
     """Judge with each leg's facts as given. A policy test states some of its own."""
     first = cases[0]
-    scopes = [
-        (scope, limits, usage.agent if scope is Scope.AGENT else usage.all_agents)
-        for scope, limits in policy.caps_in_force
-    ]
 
     matches = [match for case in cases for match in _built_in_checks(case, usage, policy)]
-    for scope, limits, spend in scopes:
-        matches += caps.exceeded(scope, limits, spend, [case.amount for case in cases], first.rates)
+    matches += caps.exceeded(policy.caps, usage, [case.amount for case in cases], first.rates)
     if policy.eligibility:
         for case in cases:
             matches += check_eligibility(case, policy.eligibility).matches
-    rule_scope = first.request.kind.rule_scope
+    rule_scope = KINDS[first.request.kind].rule_scope
     for rule in policy.rules:
         if rule_scope in rule.applies_to:
             for leg_facts in facts:
@@ -144,8 +156,7 @@ def judge_on(
 
     # The number of holds matters only to a request that would add one.
     if _verdict(matches) is Verdict.STEP_UP and not first.is_recheck:
-        for scope, limits, spend in scopes:
-            matches += caps.holds_exceeded(scope, limits, spend)
+        matches += caps.holds_exceeded(policy.caps, usage)
 
     return Decision(_verdict(matches), tuple(matches), facts[0], policy.digest)
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from gateway import tomlfile
 from gateway.domain.decisions import BUILT_IN_PREFIX, Facts, Match, Verdict
 from gateway.policy import eligibility
 from gateway.policy.conditions import Condition, Undecided
 from gateway.policy.terms import Terms
-from gateway.tomlfile import Keyword, ListOf, Location, Table
+from gateway.support import tomlfile
+from gateway.support.tomlfile import Keyword, ListOf, Location, Table
 
 MAX_RULES = 1000
 # The cases for `shop.toml` are in `shop.cases.toml`.

@@ -10,10 +10,10 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from gateway.domain.history import HISTORY_SPAN
+from gateway.domain.payments import HISTORY_SPAN
 
 if TYPE_CHECKING:
-    from gateway.policy.facts import Case
+    from gateway.domain.decisions import Case
 
 MAX_SCORE = 100
 

@@ -12,7 +12,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, field_validator
 
 from gateway.domain.ids import digest
 from gateway.domain.money import Money
-from gateway.tomlfile import Keyword, ListOf, Table
+from gateway.support.tomlfile import Keyword, ListOf, Table
 
 MAX_CATEGORIES = 1000
 

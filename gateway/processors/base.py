@@ -1,14 +1,22 @@
-"""What the pipeline needs from a processor."""
+"""What the pipeline needs from a processor, and what every adapter shares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, Protocol, runtime_checkable
 
+from pydantic import ValidationError
+
+from gateway.config.hosts import travels_in_clear
+from gateway.domain.errors import Unavailable
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment, ProcessorRefund
-from gateway.domain.records import Call, Movement, Reply
-from gateway.domain.requests import Kind, Leg, RefundRequest
+from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
+from gateway.domain.requests import Leg, RefundRequest
+from gateway.support import logs
+from gateway.support.http import NoAnswer
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +24,7 @@ class Accepted:
     """The processor has the refund, in whatever state."""
 
     refund: ProcessorRefund
-    reply: Reply
+    reply: ProcessorReply
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +32,7 @@ class Refused:
     """The processor considered the refund and definitely did not make it."""
 
     reason: str
-    reply: Reply
+    reply: ProcessorReply
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,7 @@ class NotSent:
     """The call never left, or was turned away before the refund was considered."""
 
     reason: str
-    reply: Reply | None = None
+    reply: ProcessorReply | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +56,7 @@ SendResult = Accepted | Refused | NotSent | Unknown
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Abilities:
+class Capabilities:
     """The pipeline asks only for what is declared here."""
 
     kinds: frozenset[Kind] = frozenset({Kind.REFUND})
@@ -63,12 +71,12 @@ class Abilities:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sighting:
+class RemoteRefund:
     """A refund that the processor has, whoever made it."""
 
     refund: ProcessorRefund
     # The refund alone, as the call that made it would have answered.
-    reply: Reply
+    reply: ProcessorReply
     # `None` if it refunds no payment.
     payment_id: str | None
     # With its payer and without its refunds, if that came at no extra cost.
@@ -80,13 +88,13 @@ class Sighting:
 
 @dataclass(frozen=True, slots=True)
 class RefundPage:
-    sightings: list[Sighting]
+    refunds: list[RemoteRefund]
     # Leads to the next page, if there is one.
     cursor: str | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Cue:
+class RefundEvent:
     """All that is taken from a webhook: which refund to read again."""
 
     event_id: str
@@ -119,7 +127,7 @@ class Processor(Protocol):
     # It moves real money.
     is_live: bool
     timeout: timedelta
-    abilities: Abilities
+    capabilities: Capabilities
 
     def recognises(self, payment_id: str) -> bool:
         """The id has the shape of one of this processor's."""
@@ -136,7 +144,9 @@ class Processor(Protocol):
     def check_payable(self, amount: Money) -> None:
         """Raise `InvalidRequest` if the processor cannot pay exactly this."""
 
-    def prepare(self, request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
+    def prepare(
+        self, request: RefundRequest, payment: Payment, amount: Money, tag: str
+    ) -> ProcessorCall:
         """Encode the refund afresh, marked with `tag`. No I/O."""
 
     async def send(self, movement: Movement) -> SendResult:
@@ -145,7 +155,7 @@ class Processor(Protocol):
     async def find_refund(self, movement: Movement) -> Accepted | None:
         """Look for what the movement made, by its tag. `None` proves nothing."""
 
-    async def read_refund(self, refund_id: str, account: str | None) -> Sighting | None:
+    async def read_refund(self, refund_id: str, account: str | None) -> RemoteRefund | None:
         """`None` if the processor has no such refund."""
 
     async def list_refunds(
@@ -161,7 +171,7 @@ class Processor(Protocol):
 
     async def read_webhook(
         self, headers: Mapping[str, str], body: bytes, secret: str, url: str, now: datetime
-    ) -> list[Cue]:
+    ) -> list[RefundEvent]:
         """`url` is where the processor was told to post.
 
         Raises `BadSignature` unless signed, or `Unavailable` to have it delivered again.
@@ -171,8 +181,8 @@ class Processor(Protocol):
         """Test the key and its permissions, without moving any money."""
 
 
-class Notebook(Protocol):
-    """One processor's own append-only pages in the ledger. Each method raises `Unavailable`.
+class EventStore(Protocol):
+    """One processor's own append-only events in the ledger. Each method raises `Unavailable`.
 
     Nothing in it is ever erased, so it is for ids, amounts and times, and no personal data.
     """
@@ -185,8 +195,25 @@ class Notebook(Protocol):
 
 
 @runtime_checkable
-class KeepsNotebook(Protocol):
+class UsesEventStore(Protocol):
     """For a processor that cannot be asked: its adapter answers from what webhooks have told it."""
 
-    def use_notebook(self, notebook: Notebook) -> None:
+    def use_event_store(self, store: EventStore) -> None:
         """Called before anything but `probe`, which has to work with no ledger."""
+
+
+@contextmanager
+def failing_closed(processor_id: str, brand: str, what: str) -> Iterator[None]:
+    """Whatever goes wrong with a read, there are no facts."""
+    try:
+        yield
+    except (NoAnswer, ValueError) as error:
+        # A validation error quotes the object, payer and all.
+        cause = "an answer of unexpected shape" if isinstance(error, ValidationError) else error
+        logs.warning("processor_read_failed", processor=processor_id, error=str(cause))
+        raise Unavailable(f"{what} could not be read from {brand} ({cause}).") from error
+
+
+def check_fit_for_live_key(url: str) -> None:
+    if travels_in_clear(url):
+        raise ValueError("is a live key, so base_url must start with https://")

@@ -6,13 +6,13 @@ from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.responses import RedirectResponse
 from starlette.routing import BaseRoute, Mount, Route, Router
 
-from gateway.runtime import Runtime
+from gateway.app.runtime import Runtime
 from gateway.web.api import api_routes
-from gateway.web.carrier import carrier_routes
 from gateway.web.console import console_routes
-from gateway.web.decisions import decision_routes
 from gateway.web.health import health_routes
-from gateway.web.hooks import hook_routes
+from gateway.web.hooks.carrier import carrier_routes
+from gateway.web.hooks.decisions import decision_routes
+from gateway.web.hooks.processors import hook_routes
 from gateway.web.mcp import mcp_routes
 from gateway.web.metrics import metrics_routes
 from gateway.web.pages.approval import ApprovalPage

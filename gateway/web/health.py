@@ -4,9 +4,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from gateway.ledger import LedgerUnavailable
-from gateway.refunds.readiness import feeds_of
-from gateway.runtime import Runtime
+from gateway.app.runtime import Runtime
+from gateway.services.health import reasons_not_ready
 
 
 def health_routes(runtime: Runtime) -> list[Route]:
@@ -14,15 +13,7 @@ def health_routes(runtime: Runtime) -> list[Route]:
         return PlainTextResponse("ok\n")
 
     async def ready(_: Request) -> Response:
-        # Once caught up, the processor is left out: another replica could not reach it either.
-        context = runtime.context
-        feeds = feeds_of(context.config, context.processors)
-        problems = list(context.readiness.problems(feeds, feeds))
-        try:
-            await context.ledger.write(lambda tx: None)
-        except LedgerUnavailable:
-            problems = ["the ledger cannot be written"]
-        if problems:
+        if problems := await reasons_not_ready(runtime.context):
             return PlainTextResponse("".join(f"not ready: {one}\n" for one in problems), 503)
         return PlainTextResponse("ready\n")
 

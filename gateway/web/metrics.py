@@ -10,18 +10,17 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from gateway import metrics
+from gateway.app.runtime import Runtime
 from gateway.domain.actors import Role
 from gateway.domain.errors import GatewayError
 from gateway.domain.events import ALERTS, EventType
 from gateway.domain.states import State
-from gateway.ledger import LedgerUnavailable, backlog, feeds
-from gateway.policy.budgets import budgets
-from gateway.policy.judge import Usage
-from gateway.refunds.assessment import read_usage
-from gateway.refunds.context import Context
-from gateway.runtime import Runtime
-from gateway.web.access import authenticate
+from gateway.ledger import LedgerUnavailable, sync_cursors
+from gateway.ledger.queries import attention
+from gateway.pipeline import Context
+from gateway.policy.caps import budgets
+from gateway.services.health import usage_by_agent
+from gateway.support import metrics
 
 # A cap's warning is never open: `cap_used_ratio` stands for it.
 _ALERTS = sorted(ALERTS - {EventType.CAP_NEARLY_REACHED})
@@ -40,7 +39,7 @@ def metrics_routes(runtime: Runtime) -> list[BaseRoute]:
     async def scrape(request: Request) -> Response:
         key = request.headers.get("authorization", "").rpartition(" ")[2]
         try:
-            authenticate(runtime, key, [Role.OPERATOR])
+            runtime.keys.authenticate(runtime.context, key, [Role.OPERATOR])
         except GatewayError:
             challenge = {"WWW-Authenticate": 'Bearer realm="refund-gateway"'}
             return PlainTextResponse("Metrics need an operator's key.\n", 401, challenge)
@@ -66,7 +65,7 @@ async def _read_gauges(context: Context) -> list[GaugeMetricFamily]:
 
 
 async def _backlog(context: Context) -> Iterator[GaugeMetricFamily]:
-    counts = await context.ledger.read(backlog.counts())
+    counts = await context.ledger.read(attention.backlog())
     return (
         _gauge(name, text, [label], (((n,), counts.get((sort, n), 0)) for n in names))
         for sort, name, text, label, names in (
@@ -79,13 +78,11 @@ async def _backlog(context: Context) -> Iterator[GaugeMetricFamily]:
 
 async def _agents(context: Context) -> list[GaugeMetricFamily]:
     policies, now = context.config.policies, context.clock()
-    usage: dict[str, Usage] = await context.ledger.write(
-        lambda tx: {agent: read_usage(tx, context, agent, now) for agent in policies}
-    )
+    usage = await usage_by_agent(context)
     shares = {
         (agent, budget.cap): budget.used / budget.limit if budget.limit else 1
         for agent, policy in policies.items()
-        for budget in budgets(policy, usage[agent], context.rates.at(now))
+        for budget in budgets(policy.caps, usage[agent], context.rates.at(now))
     }
     frozen = {(agent,): usage[agent].frozen for agent in policies}
     return [
@@ -96,9 +93,9 @@ async def _agents(context: Context) -> list[GaugeMetricFamily]:
 
 async def _history(context: Context) -> GaugeMetricFamily:
     synced = {
-        (feed.processor_id, feed.account or ""): progress.synced_through.timestamp()
-        for feed, progress in (await context.ledger.read(feeds.progress())).items()
-        if feed.processor_id in context.processors
+        (account.processor_id, account.connected_id or ""): progress.synced_through.timestamp()
+        for account, progress in (await context.ledger.read(sync_cursors.read_all())).items()
+        if account.processor_id in context.processors
     }
     text = "When the account's refunds were last read."
     return _gauge("synced_timestamp_seconds", text, ["processor", "account"], synced.items())

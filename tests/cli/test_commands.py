@@ -10,9 +10,9 @@ import httpx
 import pytest
 import stripe
 
-from gateway import auth
+from gateway.auth import keys
 from gateway.config import load_config
-from gateway.signing import Signer
+from gateway.support.signing import Signer
 from tests.helpers.deployment import AGENT, STRIPE_KEY
 from tests.helpers.processes import COMMAND, GatewayProcess, run_command
 
@@ -62,7 +62,7 @@ def test_a_sandbox_config_serves_a_refund_through_the_stripe_sdk(cli):
 
 def test_init_stores_only_the_hash_of_the_key_it_prints(cli):
     key = key_in(cli("init").stdout)
-    assert load_config(CONFIG).settings.agents[AGENT].key_sha256 == [auth.hash_key(key)]
+    assert load_config(CONFIG).settings.agents[AGENT].key_sha256 == [keys.hash_key(key)]
     assert key not in CONFIG.read_text()
 
 
@@ -73,7 +73,7 @@ def test_init_writes_its_options_into_the_config(cli):
     server = config.settings.server
     assert (server.currency, server.timezone.key) == ("EUR", "Europe/Berlin")
     assert (server.url, server.port) == ("https://rg.example.com", 8400)
-    assert str(config.policies["helper"].caps.daily) == "2,000.00 EUR"
+    assert str(config.settings.agents["helper"].caps.daily) == "2,000.00 EUR"
     assert 'host: "rg.example.com", port: 443, protocol: "https"' in result.stdout
     assert "serve --config 'a b/c'" in result.stdout
 
@@ -129,7 +129,7 @@ def test_init_warns_when_its_rules_will_lack_a_rate(cli):
 def test_a_new_key_comes_with_its_hash(cli, options, prefix):
     output = cli("keys", "new", *options).stdout
     assert key_in(output).startswith(prefix)
-    assert f'key_sha256 = ["{auth.hash_key(key_in(output))}"]' in output
+    assert f'key_sha256 = ["{keys.hash_key(key_in(output))}"]' in output
 
 
 def test_new_secrets_are_printed_alone(cli):

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from gateway.cli import build_app
 from gateway.ledger import LedgerError
-from gateway.ledger.postgres.session import Session
-from gateway.ledger.sql import Query
+from gateway.ledger.db.postgres.session import Session
+from gateway.ledger.db.sql import Query
 from tests.helpers.checks import code
 from tests.helpers.clock import eventually
 from tests.helpers.ledgers import Store, garble, note

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from gateway import auth
+from gateway.auth import keys
 from gateway.cli import build_app
 from gateway.config import load_config
 from gateway.domain.ids import new_movement_id
@@ -39,7 +39,7 @@ rules = ["large"]
 def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # The commands would point this process's logging at streams that are about to close.
-    monkeypatch.setattr("gateway.logs.write_to_stderr", lambda level=logging.INFO: None)
+    monkeypatch.setattr("gateway.support.logs.write_to_stderr", lambda level=logging.INFO: None)
 
     def run(*arguments, exits=0):
         result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
@@ -283,7 +283,7 @@ def test_a_persons_key_comes_with_the_place_for_its_hash(cli, role):
     output = cli("keys", "new", f"--{role}", "finance")
     (key,) = re.findall(r"gw_test_\w+", output)
     assert f"[{role}s.finance]" in output
-    assert tomllib.loads(output.splitlines()[-1]) == {"key_sha256": [auth.hash_key(key)]}
+    assert tomllib.loads(output.splitlines()[-1]) == {"key_sha256": [keys.hash_key(key)]}
 
 
 def test_a_proposal_before_the_first_start_says_what_to_do(cli):

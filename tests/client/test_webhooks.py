@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from standardwebhooks.webhooks import Webhook
 
+from gateway.auth.webhook_signing import new_secret
 from gateway.client import Client, InvalidWebhook, verify_webhook
-from gateway.webhook_signing import new_secret
 from tests.helpers.api import OPERATOR, Api
 from tests.helpers.clock import eventually
 

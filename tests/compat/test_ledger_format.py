@@ -4,7 +4,7 @@ from hashlib import sha256
 import pytest
 
 from gateway.ledger import formats
-from gateway.ledger.migrations import MIGRATIONS
+from gateway.ledger.db.migrations import MIGRATIONS
 
 # One for each format version, in order.
 RELEASED = ["d1ad420b622dd91c"]

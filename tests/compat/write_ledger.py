@@ -308,8 +308,8 @@ def write_answers(target, directory, requests):
         shop.start()
         paths = [f"/{name}?limit=100" for name in ("refunds", "approvals", "store-credit")]
         paths += ["/returns", f"/store-credit/{shop.setup['ids']['credit']}/redemptions"]
-        for goods in shop.view("/returns")["data"]:
-            paths += [f"/returns/{goods['id']}/{part}" for part in ("tracking", "shipment")]
+        for rma in shop.view("/returns")["data"]:
+            paths += [f"/returns/{rma['id']}/{part}" for part in ("tracking", "shipment")]
         views = {path: shop.view(path) for path in paths}
         write_json(target / "shown.json", {"commands": commands, "api": views})
         for request in requests:

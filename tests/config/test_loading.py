@@ -10,8 +10,8 @@ import tomli_w
 
 from gateway.config import load_config
 from gateway.domain.money import Money
-from gateway.policy.caps import Caps
-from gateway.tomlfile import MAX_FILE_BYTES, FileError
+from gateway.policy.caps import Scope
+from gateway.support.tomlfile import MAX_FILE_BYTES, FileError
 from tests.helpers.paths import ROOT
 
 KEY_HASH = "2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7ae"
@@ -104,13 +104,16 @@ def test_the_reference_config_loads_as_written(load, tmp_path):
     assert config.settings.rates.usd_per_unit == {"EUR": Decimal("1.08")}
     assert config.settings.approvals.expires_after == timedelta(hours=72)
     assert setting(config, f"{AGENT}.key_sha256") == [KEY_HASH]
-    assert policy.caps == Caps(per_refund=Money(50_000, "USD"), daily=Money(200_000, "USD"))
+    assert policy.limits(Scope.AGENT) == {
+        "per_refund": Money(50_000, "USD"),
+        "daily": Money(200_000, "USD"),
+    }
     assert (len(policy.rules), policy.processors, policy.accounts) == (4, {"stripe"}, set())
 
 
 def test_the_example_config_loads():
     policy = load_config(ROOT / "config.example.toml").policies["support-bot"]
-    assert policy.shared_caps == Caps(monthly=Money(5_000_000, "USD"))
+    assert policy.limits(Scope.ALL_AGENTS) == {"monthly": Money(5_000_000, "USD")}
 
 
 def test_the_example_configs_commented_settings_load_too(load):

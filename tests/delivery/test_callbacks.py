@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from standardwebhooks.webhooks import Webhook
 
-from gateway.delivery.batch import RETRY_WAITS
+from gateway.delivery.dispatcher import RETRY_WAITS
 from tests.helpers.checks import code
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OTHER_AGENT

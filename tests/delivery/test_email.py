@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from gateway.config import load_config
 from gateway.config.advice import advice
+from gateway.delivery.base import Undelivered
 from gateway.delivery.endpoints import load_endpoints
-from gateway.delivery.errors import Undelivered
-from gateway.tomlfile import FileError
+from gateway.support.tomlfile import FileError
 from tests.helpers.mailbox import SENDER, Mailbox
 
 LOGIN = {"username": "refunds", "password": "file:mail.key"}
@@ -31,7 +31,9 @@ def configured(deployment):
 
 @pytest.fixture
 def mailer_for(configured):
-    return lambda box, **email: load_endpoints(configured(email=box.settings | email)).mailer
+    return lambda box, **email: (
+        load_endpoints(configured(email=box.settings | email), transport=None).mailer
+    )
 
 
 @pytest.fixture
@@ -145,7 +147,7 @@ def test_tls_is_the_default_beyond_this_machine(configured, email, expected):
 )
 def test_a_mistake_in_the_config_is_named(configured, tables, problem):
     with pytest.raises(FileError, match=problem):
-        load_endpoints(configured(**tables))
+        load_endpoints(configured(**tables), transport=None)
 
 
 def test_doubtful_settings_get_advice(configured):

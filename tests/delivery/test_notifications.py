@@ -6,14 +6,13 @@ import re
 
 import pytest
 
-from gateway.approvals import deciding, overriding
-from gateway.approvals.deciding import Ruling
 from gateway.delivery import alerts
-from gateway.delivery.errors import Undelivered
+from gateway.delivery.base import Undelivered
 from gateway.domain.events import ALERTS
 from gateway.domain.money import Money
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
-from gateway.refunds import pipeline
+from gateway.pipeline import approval, override, refund
+from gateway.pipeline.approval import ApproverDecision
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers import lifecycle
 from tests.helpers.checks import code, details
@@ -233,8 +232,8 @@ def test_a_notice_says_how_many_must_approve_and_what_they_approved(mailbox, dep
     assert "It needs 2 approvers." in mailbox.wait_for(FINANCE).text
 
     for approver in ("finance", "owner"):
-        ruling = Ruling(approver=approver, seen=1, amount=Money(15000, "USD"))
-        gateway.run(deciding.approve(gateway.runtime.context, gateway.record(held), ruling))
+        decision = ApproverDecision(approver=approver, seen=1, amount=Money(15000, "USD"))
+        gateway.run(approval.approve(gateway.runtime.context, gateway.record(held), decision))
 
     told = mailbox.wait_for(FINANCE, 2).text
     assert "finance and owner approved it, for 150.00 USD of the 200.00 USD asked." in told
@@ -246,7 +245,7 @@ def test_a_notice_of_an_override_says_so(mailbox, deployment):
     denied = details(gateway.refund(gateway.stripe.add_charge(90000)))["id"]
 
     context = gateway.runtime.context
-    gateway.run(overriding.override(context, gateway.record(denied), "finance", "Loyal."))
+    gateway.run(override.override_denial(context, gateway.record(denied), "finance", "Loyal."))
 
     text = mailbox.wait_for(OWNER).text
     assert f"A rule denied it as {denied}." in text
@@ -261,7 +260,7 @@ def test_a_notice_of_a_split_lists_its_payments(mailbox, gateway):
         for id_ in charges
     )
     asked = RefundRequest(agent_id=AGENT, interface="api", legs=legs)
-    gateway.run(pipeline.request_refund(gateway.runtime.context, asked))
+    gateway.run(refund.submit(gateway.runtime.context, asked))
 
     text = mailbox.wait_for(FINANCE).text
 
@@ -272,7 +271,7 @@ def test_a_notice_of_a_split_lists_its_payments(mailbox, gateway):
 
 def test_a_notice_of_store_credit_says_who_gets_it(mailbox, deployment):
     gateway = deployment.start(rules=[OVER_100 | {"applies_to": ["store_credit"]}])
-    held = lifecycle.issue(gateway, 20000).answer.record.id
+    held = lifecycle.issue(gateway, 20000).outcome.record.id
 
     text = mailbox.wait_for(FINANCE).text
     gateway.approve(held)

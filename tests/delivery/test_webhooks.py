@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import pytest
 from standardwebhooks.webhooks import Webhook
 
-from gateway.delivery import subscribing
-from gateway.delivery.batch import RETRY_WAITS
+from gateway.auth.webhook_signing import new_secret
+from gateway.delivery import admin
+from gateway.delivery.dispatcher import RETRY_WAITS
 from gateway.domain.errors import InvalidRequest, NotFound
-from gateway.webhook_signing import new_secret
 from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
 from tests.helpers.outbox import deliveries, drained
@@ -167,36 +167,36 @@ def test_an_added_endpoint_hears_the_next_event_of_another_process(deployment, r
     sdk.refunds.create({"charge": gateway.stripe.add_charge(1000)["id"]})
 
     options = {"url": receiver.url, "events": ["refund.completed"], "secret": "sixteen letters!"}
-    added, secret = gateway.run(subscribing.create(context, OPERATOR, **options))
+    added, secret = gateway.run(admin.subscribe(context, OPERATOR, **options))
     sdk.refunds.create({"charge": gateway.stripe.add_charge(2000)["id"]})
 
     gateway.clock.advance(minutes=1)  # Its clock stands still, and the other's does not.
     [request] = eventually(lambda: receiver.received)
     assert Webhook(secret.encode()).verify(request.body, request.headers)["data"]["amount"] == 2000
-    assert [one.id for one in gateway.run(subscribing.list_all(context))] == [added.id]
+    assert [one.id for one in gateway.run(admin.list_subscriptions(context))] == [added.id]
     assert secret not in str([added, gateway.sql("SELECT detail FROM journal")])
 
 
 def test_an_inactive_or_deleted_endpoint_is_owed_nothing(gateway, receiver):
     context, receiver.status = gateway.runtime.context, 500
-    gateway.run(subscribing.create(context, OPERATOR, url=receiver.url, active=False))
-    added, secret = gateway.run(subscribing.create(context, OPERATOR, url=receiver.url))
+    gateway.run(admin.subscribe(context, OPERATOR, url=receiver.url, active=False))
+    added, secret = gateway.run(admin.subscribe(context, OPERATOR, url=receiver.url))
     refund(gateway)
     eventually(lambda: len(receiver.received) == 2)
 
-    gateway.run(subscribing.delete(context, OPERATOR, added.id))
+    gateway.run(admin.unsubscribe(context, OPERATOR, added.id))
 
     assert secret.startswith("whsec_")
     assert gateway.sql("SELECT status, last_error FROM deliveries") == [("skipped", None)] * 2
     with pytest.raises(NotFound):
-        gateway.run(subscribing.delete(context, OPERATOR, added.id))
+        gateway.run(admin.unsubscribe(context, OPERATOR, added.id))
 
 
 def test_a_bad_endpoint_is_refused_by_name(gateway, receiver):
     context = gateway.runtime.context
     for bad in ({"url": "erp/hook"}, {"secret": "short"}, {"events": []}, {"events": ["refund"]}):
         with pytest.raises(InvalidRequest) as refusal:
-            gateway.run(subscribing.create(context, OPERATOR, **{"url": receiver.url} | bad))
+            gateway.run(admin.subscribe(context, OPERATOR, **{"url": receiver.url} | bad))
         assert [refusal.value.param] == list(bad)
 
-    assert gateway.run(subscribing.list_all(context)) == []
+    assert gateway.run(admin.list_subscriptions(context)) == []

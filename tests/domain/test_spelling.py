@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.domain.money import Money
-from gateway.domain.spelling import in_words
+from gateway.domain.wording import amount_in_words
 
 
 @pytest.mark.parametrize(
@@ -19,4 +19,4 @@ from gateway.domain.spelling import in_words
     ],
 )
 def test_an_amount_in_words(amount, words):
-    assert in_words(Money.parse(amount)) == words
+    assert amount_in_words(Money.parse(amount)) == words

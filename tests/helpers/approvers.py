@@ -1,8 +1,9 @@
 """A team of approvers, and their decisions made without a page."""
 
-from gateway.approvals import deciding, overriding
-from gateway.approvals.deciding import Ruling
 from gateway.domain.money import Money
+from gateway.pipeline import approval
+from gateway.pipeline.approval import ApproverDecision
+from gateway.pipeline.override import override_denial
 
 APPROVERS = {"finance": {"limit": "300 USD", "escalate_to": "owner"}, "owner": {}, "legal": {}}
 NO_BIG_ONES = {"id": "no-big-ones", "when": "refund.amount_usd > 400", "action": "deny"}
@@ -15,14 +16,14 @@ def hold(gateway, amount=25000):
 def rule(gateway, act, request_id, approver, amount=None):
     record = gateway.record(request_id)
     money = amount and Money(amount, "USD")
-    ruling = Ruling(approver=approver, seen=record.judgement.number, amount=money)
-    return gateway.run(act(gateway.runtime.context, record, ruling))
+    decision = ApproverDecision(approver=approver, seen=record.evaluation.number, amount=money)
+    return gateway.run(act(gateway.runtime.context, record, decision))
 
 
 def approve(gateway, request_id, approver, amount=None):
-    return rule(gateway, deciding.approve, request_id, approver, amount)
+    return rule(gateway, approval.approve, request_id, approver, amount)
 
 
 def override(gateway, request_id, approver="owner", reason="A loyal customer"):
     context = gateway.runtime.context
-    return gateway.run(overriding.override(context, gateway.record(request_id), approver, reason))
+    return gateway.run(override_denial(context, gateway.record(request_id), approver, reason))

@@ -12,7 +12,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STRIPE_API_KEY", raising=False)
     # The commands would point this process's logging at streams that are about to close.
-    monkeypatch.setattr("gateway.logs.write_to_stderr", lambda level=logging.INFO: None)
+    monkeypatch.setattr("gateway.support.logs.write_to_stderr", lambda level=logging.INFO: None)
 
     def run(*arguments, exits=0):
         result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)

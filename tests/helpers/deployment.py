@@ -10,12 +10,12 @@ import httpx
 import stripe
 import tomli_w
 
-from gateway import auth
-from gateway.approvals.links import make_link
+from gateway.app.runtime import open_runtime
+from gateway.auth import keys
 from gateway.config import load_config
 from gateway.ledger import records
-from gateway.runtime import open_runtime
 from gateway.sandbox import Delay, SandboxServer, StripeSandbox
+from gateway.services.links import make_link
 from gateway.web import server
 from gateway.web.app import create_app
 from tests.helpers.clock import ControlledClock, eventually
@@ -43,7 +43,7 @@ class Deployment:
         self.config_path = directory / "config.toml"
         self.ledger_path = directory / "data" / "ledger.db"
         self.clock = ControlledClock()
-        self.keys = {name: auth.new_key(live=False) for name in (AGENT, OTHER_AGENT)}
+        self.keys = {name: keys.new_key(live=False) for name in (AGENT, OTHER_AGENT)}
         self.stripe = StripeSandbox(STRIPE_KEY, clock=lambda: self.clock().timestamp())
         self._cleanup = ExitStack()
         self._running = None
@@ -67,7 +67,7 @@ class Deployment:
             },
             "agents": {
                 name: {
-                    "key_sha256": [auth.hash_key(key)],
+                    "key_sha256": [keys.hash_key(key)],
                     "packs": ["rules.toml"],
                     "caps": {"daily": "100,000 USD"},
                 }
@@ -123,8 +123,8 @@ class Deployment:
 
     def add_key(self, role, name):
         """Give an approver or operator a key, for `call(agent=name)`. It needs a restart."""
-        self.keys[name] = auth.new_key(live=False)
-        holder = {name: {"key_sha256": [auth.hash_key(self.keys[name])]}}
+        self.keys[name] = keys.new_key(live=False)
+        holder = {name: {"key_sha256": [keys.hash_key(self.keys[name])]}}
         self.configure(**{f"{role}s": holder})
         return self.keys[name]
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from gateway.ledger import Ledger
-from gateway.ledger.database import open_snapshot
-from gateway.ledger.sql import Query
+from gateway.ledger import open_ledger
+from gateway.ledger.db.connection import open_snapshot
+from gateway.ledger.db.sql import Query
 from tests.helpers.postgres import run_sql, shared_server
 
 EACH_DATABASE = ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)]
@@ -46,7 +46,7 @@ class Store:
         self.url = shared_server().new_url() if database == "postgresql" else None
 
     def open(self):
-        return Ledger.open(self.directory, self.url)
+        return open_ledger(self.directory, self.url)
 
     def snapshot(self):
         return open_snapshot(self.directory, self.url)

@@ -2,13 +2,13 @@
 
 import json
 
-from gateway.credits import issuing
+from gateway.auth.webhook_signing import new_secret
 from gateway.domain.actors import Actor, Role
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.returns import ReturnItem
-from gateway.refunds import pipeline
-from gateway.returns import handling, opening
-from gateway.webhook_signing import new_secret
+from gateway.pipeline import refund
+from gateway.services import store_credit
+from gateway.services.returns import intake, lifecycle
 from tests.helpers.deployment import AGENT, OTHER_AGENT
 
 BOT = Actor(Role.AGENT, AGENT)
@@ -24,15 +24,17 @@ def call(gateway, service, actor, *arguments, **options):
 
 def issue(gateway, amount=3000, *, actor=BOT, **order):
     order = {"customer_id": "shopper-1", "credit_type": "goodwill"} | order
-    return call(gateway, issuing.issue, actor, issuing.CreditOrder(amount=amount, **order), "api")
+    return call(
+        gateway, store_credit.issue, actor, store_credit.CreditOrder(amount=amount, **order), "api"
+    )
 
 
 def open_return(gateway, charge=None, *, actor=BOT, **order):
     order = {"items": [BOOTS], "payment_id": charge and charge["id"]} | order
-    return call(gateway, opening.create, actor, opening.ReturnOrder(**order)).goods
+    return call(gateway, intake.create, actor, intake.ReturnOrder(**order)).rma
 
 
-def refund_for(gateway, goods, *amounts_by_charge, agent=AGENT, **request):
+def refund_for(gateway, rma, *amounts_by_charge, agent=AGENT, **request):
     """Ask for a refund that names the return. Each leg is a charge and an amount."""
     legs = tuple(
         Leg(
@@ -42,19 +44,19 @@ def refund_for(gateway, goods, *amounts_by_charge, agent=AGENT, **request):
         )
         for charge, amount in amounts_by_charge
     )
-    asked = RefundRequest(agent_id=agent, interface="api", legs=legs, return_id=goods.id, **request)
-    return gateway.run(pipeline.request_refund(gateway.runtime.context, asked)).record
+    asked = RefundRequest(agent_id=agent, interface="api", legs=legs, return_id=rma.id, **request)
+    return gateway.run(refund.submit(gateway.runtime.context, asked)).record
 
 
-def move(gateway, goods, *statuses, **details):
+def move(gateway, rma, *statuses, **details):
     for status in statuses:
-        goods = call(gateway, handling.update, OPS, goods.id, status=status, **details)
-    return goods
+        rma = call(gateway, lifecycle.update, OPS, rma.id, status=status, **details)
+    return rma
 
 
-def inspect(gateway, goods, *, passed=True, notes=None):
-    move(gateway, goods, "approved", "delivered")
-    return call(gateway, handling.inspect, OPS, goods.id, passed=passed, notes=notes)
+def inspect(gateway, rma, *, passed=True, notes=None):
+    move(gateway, rma, "approved", "delivered")
+    return call(gateway, lifecycle.inspect, OPS, rma.id, passed=passed, notes=notes)
 
 
 def subscribe(deployment, receiver):

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import psycopg
 
-from gateway.ledger.postgres import dialect
+from gateway.ledger.db.postgres import dialect
 from tests.helpers.clock import eventually
 from tests.helpers.processes import free_port
 from tests.helpers.tools import require

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gateway.ledger import LedgerError, LedgerUnavailable, leases, migrations
-from gateway.ledger.postgres.writer import StatementRefused
-from gateway.ledger.sql import Query
+from gateway.ledger import LedgerError, LedgerUnavailable, leases
+from gateway.ledger.db import migrations
+from gateway.ledger.db.postgres.writer import StatementRefused
+from gateway.ledger.db.sql import Query
 from tests.helpers.ledgers import COUNTER, EACH_DATABASE, NAMES, Store, increment, note
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)

@@ -8,8 +8,8 @@ from hashlib import sha256
 import pytest
 
 from gateway.ledger import checkpoints, journal
-from gateway.ledger.verification import MOST_LISTED, Anchor, verify
-from gateway.signing import Signer, new_signing_key
+from gateway.ledger.admin.verification import MOST_LISTED, Anchor, verify
+from gateway.support.signing import Signer, new_signing_key
 from tests.helpers.ledgers import EACH_DATABASE, Store
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)

@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 
 from gateway.domain.time import system_clock
-from gateway.ledger import CommitInDoubt, Ledger, LedgerError, LedgerUnavailable, database, journal
-from gateway.ledger.postgres import engine, writer
-from gateway.ledger.sql import Query
+from gateway.ledger import CommitInDoubt, LedgerError, LedgerUnavailable, journal, open_ledger
+from gateway.ledger.db import connection
+from gateway.ledger.db.postgres import engine, writer
+from gateway.ledger.db.sql import Query
 from tests.helpers.ledgers import COUNTER, NAMES, Store, increment, note
 from tests.helpers.postgres import USER, run_sql, shared_server
 from tests.helpers.processes import free_port
@@ -46,7 +47,7 @@ class Relay:
         listener = await asyncio.start_server(self._serve, "127.0.0.1", 0)
         url = store.url.replace(f":{self._port}/", f":{listener.sockets[0].getsockname()[1]}/")
         try:
-            async with Ledger.open(store.directory, url) as ledger:
+            async with open_ledger(store.directory, url) as ledger:
                 yield ledger
         finally:
             listener.close()
@@ -241,7 +242,7 @@ async def test_a_replica_stops_writing_once_a_newer_one_has_migrated(store, monk
 
 async def refusal(directory, url):
     with pytest.raises(LedgerError) as caught:
-        async with Ledger.open(directory, url):
+        async with open_ledger(directory, url):
             pass
     return caught.value
 
@@ -256,7 +257,7 @@ async def test_someone_elses_schema_is_refused_untouched(store):
 
 
 async def test_an_empty_database_does_not_silently_replace_a_sqlite_ledger(store):
-    async with Ledger.open(store.directory):
+    async with open_ledger(store.directory):
         pass
 
     assert "ledger migrate" in str(await refusal(store.directory, store.url))
@@ -291,6 +292,6 @@ async def test_a_bad_url_is_explained_without_its_password(postgres, tmp_path, u
 
 
 async def test_a_missing_driver_names_the_extra(store, monkeypatch):
-    monkeypatch.setattr(database, "find_spec", lambda name: None)
+    monkeypatch.setattr(connection, "find_spec", lambda name: None)
 
     assert ".[postgres]" in str(await refusal(store.directory, store.url))

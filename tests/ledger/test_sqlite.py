@@ -11,22 +11,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway import runtime
+from gateway.app import runtime
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.records import Call, Movement
-from gateway.domain.requests import Kind
+from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.states import State
 from gateway.domain.time import calendar_day, calendar_month
-from gateway.ledger import (
-    Ledger,
-    LedgerError,
-    LedgerUnavailable,
-    movements,
-    sqlite_file,
-    usage,
-)
-from gateway.ledger.sql import Query
-from gateway.ledger.sqlite_file import shared_filesystem
+from gateway.ledger import LedgerError, LedgerUnavailable, movements, open_ledger, postings
+from gateway.ledger.db import sqlite_file
+from gateway.ledger.db.sql import Query
+from gateway.ledger.db.sqlite_file import shared_filesystem
 from tests.helpers.ledgers import NAMES, note
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
@@ -49,7 +43,7 @@ def sent(number, amount, at):
         asked=Money(amount, "USD"),
         amount=Money(amount, "USD"),
         state=State.SENDING,
-        call=Call(path="/", body="", account=None, api_version=""),
+        call=ProcessorCall(path="/", body="", account=None, api_version=""),
         created_at=at,
         sent_at=at,
     )
@@ -59,14 +53,14 @@ async def test_commits_are_durable_and_the_files_private(tmp_path):
     def pragma(name):
         return lambda tx: tx.read(Query(f"PRAGMA {name}", (), lambda rows: rows[0][0]))
 
-    async with Ledger.open(tmp_path / "data") as ledger:
+    async with open_ledger(tmp_path / "data") as ledger:
         assert await ledger.write(pragma("journal_mode")) == "wal"
         assert await ledger.write(pragma("synchronous")) == 2  # FULL
         assert {file.stat().st_mode & 0o077 for file in (tmp_path / "data").iterdir()} == {0}
 
 
 async def test_a_full_disk_refuses_writes_and_keeps_exactly_what_was_acknowledged(tmp_path):
-    async with Ledger.open(tmp_path) as ledger:
+    async with open_ledger(tmp_path) as ledger:
         await ledger.write(note("before"))
         await ledger.write(lambda tx: tx.execute("PRAGMA max_page_count = 1"))
         names = ["a", "x" * 100_000, "b"]
@@ -82,7 +76,7 @@ async def test_a_full_disk_refuses_writes_and_keeps_exactly_what_was_acknowledge
 
 
 async def test_each_write_has_its_own_wait_for_the_lock(tmp_path, monkeypatch):
-    async with Ledger.open(tmp_path) as ledger:
+    async with open_ledger(tmp_path) as ledger:
         with closing(sqlite3.connect(tmp_path / "ledger.db", isolation_level=None)) as other:
             other.execute("BEGIN IMMEDIATE")
             writes = []
@@ -105,7 +99,7 @@ async def test_each_write_has_its_own_wait_for_the_lock(tmp_path, monkeypatch):
     ],
 )
 async def test_a_newer_or_foreign_ledger_is_refused_untouched(tmp_path, change, complaint):
-    async with Ledger.open(tmp_path):
+    async with open_ledger(tmp_path):
         pass
     with closing(sqlite3.connect(tmp_path / "ledger.db")) as database:
         database.execute("PRAGMA journal_mode = DELETE")
@@ -113,7 +107,7 @@ async def test_a_newer_or_foreign_ledger_is_refused_untouched(tmp_path, change, 
     before = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
 
     with pytest.raises(LedgerError, match=complaint):
-        async with Ledger.open(tmp_path):
+        async with open_ledger(tmp_path):
             pass
 
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == before
@@ -121,21 +115,21 @@ async def test_a_newer_or_foreign_ledger_is_refused_untouched(tmp_path, change, 
 
 async def test_a_stale_or_forbidden_transition_changes_nothing(tmp_path):
     sending = sent(1, 500, NOW)
-    async with Ledger.open(tmp_path) as ledger:
+    async with open_ledger(tmp_path) as ledger:
 
         def move(before, state):
             return ledger.write(
-                lambda tx: movements.update(tx, before, replace(before, state=state))
+                lambda tx: postings.update_movement(tx, before, replace(before, state=state))
             )
 
-        await ledger.write(lambda tx: movements.insert(tx, sending, leg=0))
-        with pytest.raises(movements.IllegalTransition):
+        await ledger.write(lambda tx: postings._insert_movement(tx, sending, leg=0))
+        with pytest.raises(postings.IllegalTransition):
             await move(sending, State.REJECTED)
         await move(sending, State.SUCCEEDED)
-        with pytest.raises(movements.IllegalTransition):
+        with pytest.raises(postings.IllegalTransition):
             await move(sending, State.FAILED)
 
-        assert (await ledger.read(usage.totals("agent", calendar_day(NOW, UTC)))).amounts == (
+        assert (await ledger.read(movements.totals("agent", calendar_day(NOW, UTC)))).amounts == (
             Money(500, "USD"),
         )
 
@@ -156,19 +150,19 @@ _MOMENTS = st.integers(-2 * 86400, 3 * 86400).map(lambda seconds: NOW + timedelt
 def test_buckets_equal_the_rows_in_any_period(tmp_path_factory, refunds, now, zone):
     def fill(tx):
         for number, (amount, at, failed_later) in enumerate(refunds):
-            movements.insert(tx, movement := sent(number, amount, at), leg=0)
+            postings._insert_movement(tx, movement := sent(number, amount, at), leg=0)
             if failed_later:
-                movements.update(tx, movement, replace(movement, state=State.FAILED))
+                postings.update_movement(tx, movement, replace(movement, state=State.FAILED))
 
     async def check():
-        async with Ledger.open(tmp_path_factory.mktemp("ledger")) as ledger:
+        async with open_ledger(tmp_path_factory.mktemp("ledger")) as ledger:
             await ledger.write(fill)
             for period in (calendar_day(now, ZoneInfo(zone)), calendar_month(now, ZoneInfo(zone))):
                 rows = [
                     a for a, at, failed in refunds if not failed and period.start <= at < period.end
                 ]
-                for scope in ("agent", usage.ALL_AGENTS):
-                    totals = await ledger.read(usage.totals(scope, period))
+                for scope in ("agent", movements.ALL_AGENTS):
+                    totals = await ledger.read(movements.totals(scope, period))
                     assert (sum(a.minor for a in totals.amounts), totals.count) == (
                         sum(rows),
                         len(rows),

@@ -18,7 +18,7 @@ from gateway.domain.events import ALERTS, EventType
 from gateway.policy.facts import FACT_TYPES, build_facts
 from gateway.policy.packs import Pack, Rule
 from gateway.policy.terms import Category, Terms
-from gateway.tomlfile import Table
+from gateway.support.tomlfile import Table
 from gateway.web.api.endpoints import ENDPOINTS
 from gateway.web.mcp.tools import TOOLS
 from gateway.web.operations.failures import STATUS_BY_CODE, Error

@@ -1,6 +1,6 @@
 import re
 
-from gateway.tomlfile import Table
+from gateway.support.tomlfile import Table
 from tests.helpers.paths import ROOT
 
 

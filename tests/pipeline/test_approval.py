@@ -8,8 +8,7 @@ import stripe
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.approvals import deciding
-from gateway.refunds import sending
+from gateway.pipeline import approval, refund
 from gateway.sandbox import CommitThenError, Delay, ErrorBeforeCommit, RateLimit
 from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.clock import eventually
@@ -293,16 +292,18 @@ def test_a_hold_past_its_time_is_not_sent_even_before_the_worker_has_been_round(
     # The worker keeps the real clock, and so sees nothing due.
     late = replace(gateway.runtime.context, clock=lambda: record.approval.expires_at)
 
-    gateway.run(deciding.approve(late, record, deciding.Ruling(approver="finance", seen=1)))
+    gateway.run(
+        approval.approve(late, record, approval.ApproverDecision(approver="finance", seen=1))
+    )
 
     assert (gateway.states(), gateway.paid()) == (["expired"], [])
 
 
 def test_an_approver_who_goes_away_does_not_cancel_the_send(gateway, charge):
     record = gateway.record(gateway.hold(charge, 20000))
-    ruling = deciding.Ruling(approver="finance", seen=1)
+    decision = approval.ApproverDecision(approver="finance", seen=1)
 
-    gateway.cancel_while_sending(deciding.approve(gateway.runtime.context, record, ruling))
+    gateway.cancel_while_sending(approval.approve(gateway.runtime.context, record, decision))
 
     assert (gateway.states(), gateway.paid()) == (["succeeded"], [20000])
 
@@ -349,7 +350,7 @@ def test_an_approved_refund_is_not_tried_again_after_an_attempt_that_may_have_ar
 def test_polling_an_approved_refund_that_could_not_be_sent_comes_to_an_end(
     gateway, charge, monkeypatch
 ):
-    monkeypatch.setattr(sending, "_PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr(refund, "_PAUSES_SECONDS", (0, 0))
     held = gateway.hold(charge, 20000, key="k")
     gateway.stripe.inject(RateLimit(), times=None)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gateway.approvals import escalating, releasing
 from gateway.domain.errors import Conflict, Unavailable
+from gateway.pipeline import approval, escalation
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.approvers import APPROVERS, NO_BIG_ONES, approve, hold, override, rule
 from tests.helpers.checks import details
@@ -23,7 +23,7 @@ def team(deployment):
 def test_a_stand_in_and_the_person_they_stand_in_for_are_one_approval(team):
     gateway = team.start(rules=[BOTH])
     request_id = hold(gateway)
-    rule(gateway, escalating.escalate, request_id, "finance")
+    rule(gateway, escalation.escalate, request_id, "finance")
 
     for name in ("finance", "owner"):
         approve(gateway, request_id, name)
@@ -37,7 +37,7 @@ def test_a_stand_in_and_the_person_they_stand_in_for_are_one_approval(team):
 def test_a_senior_of_both_stands_in_for_whichever_has_not_approved(team, other):
     gateway = team.start(rules=[BOTH], approvers={"legal": {"escalate_to": "owner"}})
     request_id = hold(gateway)
-    rule(gateway, escalating.escalate, request_id, "finance")
+    rule(gateway, escalation.escalate, request_id, "finance")
 
     approve(gateway, request_id, "owner")
     assert gateway.paid() == []
@@ -53,7 +53,7 @@ def test_an_approver_whom_a_changed_rule_names_is_asked(team):
 
     result = approve(gateway, request_id, "finance")
 
-    assert result.obstacles == ("Only legal can approve this.",)
+    assert result.blockers == ("Only legal can approve this.",)
     assert "legal" in gateway.record(request_id).approval.asked
 
 
@@ -70,18 +70,18 @@ def test_an_approver_whom_a_changed_rule_names_is_asked(team):
 def test_a_yes_that_waited_for_a_return_lapses_with_its_authority(team, change):
     gateway = team.start()
     request_id = hold(gateway)
-    goods = open_return(gateway, refund_id=request_id)
+    rma = open_return(gateway, refund_id=request_id)
     approve(gateway, request_id, "finance")
     gateway.start(**change)
 
-    inspect(gateway, goods)
+    inspect(gateway, rma)
 
     assert gateway.paid() == []
     assert eventually(lambda: gateway.record(request_id).awaits_approval)
 
 
 def test_an_unreadable_account_holds_up_no_other_accounts_release(deployment, monkeypatch):
-    monkeypatch.setattr(releasing, "_BATCH_SIZE", 2)
+    monkeypatch.setattr(approval, "_BATCH_SIZE", 2)
     gateway = deployment.start(agent={"accounts": ["acct_1"]})
     stuck = [gateway.stripe.add_charge(50000, account="acct_1") for _ in range(3)]
     held = [gateway.hold(charge, headers={"Stripe-Account": "acct_1"}) for charge in stuck]
@@ -95,7 +95,7 @@ def test_an_unreadable_account_holds_up_no_other_accounts_release(deployment, mo
     gateway.sql("UPDATE requests SET awaited_return = NULL")
 
     with pytest.raises(Unavailable):
-        gateway.run(releasing.release_due(gateway.runtime.context))
+        gateway.run(approval.send_cleared(gateway.runtime.context))
 
     assert eventually(gateway.paid, seconds=5) == [25000]
 
@@ -131,7 +131,7 @@ def test_an_override_stops_to_show_a_refund_made_since_the_denial(team):
     result = override(gateway, denied)
 
     assert gateway.paid() == [50000]
-    assert "now come to 500.00 USD" in result.obstacles[0]
+    assert "now come to 500.00 USD" in result.blockers[0]
     approve(gateway, result.record.id, "owner")
     assert gateway.paid() == [50000, 50000]
 
@@ -139,10 +139,10 @@ def test_an_override_stops_to_show_a_refund_made_since_the_denial(team):
 def test_an_override_pays_the_smaller_amount_that_was_denied(team):
     gateway = team.start()
     request_id = hold(gateway, 50000)
-    goods = open_return(gateway, refund_id=request_id)
+    rma = open_return(gateway, refund_id=request_id)
     approve(gateway, request_id, "finance", 20000)
     gateway.start(rules=[NO_REFUNDS])
-    inspect(gateway, goods)
+    inspect(gateway, rma)
     denied = gateway.record(request_id)
     assert (denied.state, denied.amount.minor) == ("denied", 20000)
 
@@ -154,12 +154,12 @@ def test_an_override_pays_the_smaller_amount_that_was_denied(team):
 def test_an_override_still_waits_for_the_return_that_was_opened_for_the_refund(team):
     gateway = team.start()
     request_id = hold(gateway)
-    goods = open_return(gateway, refund_id=request_id)
+    rma = open_return(gateway, refund_id=request_id)
     gateway.start(rules=[NO_REFUNDS])
     assert approve(gateway, request_id, "owner").record.state == "denied"
 
     override(gateway, request_id)
     assert gateway.paid() == []
 
-    inspect(gateway, goods)
+    inspect(gateway, rma)
     assert eventually(gateway.paid) == [25000]

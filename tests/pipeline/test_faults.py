@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
-from gateway.ledger import sqlite_file
-from gateway.refunds.pipeline import request_refund
+from gateway.ledger.db import sqlite_file
+from gateway.pipeline.refund import submit
 from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
@@ -332,6 +332,6 @@ def test_cancelling_the_calling_task_does_not_cancel_the_send(gateway):
     leg = Leg(processor_id="stripe", payment_refs=(ref,))
     request = RefundRequest(agent_id=AGENT, interface="test", legs=(leg,))
 
-    gateway.cancel_while_sending(request_refund(gateway.runtime.context, request))
+    gateway.cancel_while_sending(submit(gateway.runtime.context, request))
 
     assert (gateway.states(), gateway.paid()) == (["succeeded"], [5000])

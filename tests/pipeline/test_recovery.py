@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gateway.domain.payments import Feed
-from gateway.refunds import observing, recovery
+from gateway.domain.payments import ProcessorAccount
+from gateway.pipeline import ingest, recovery
 from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
@@ -130,7 +130,7 @@ def test_a_first_attempts_late_refusal_releases_nothing_after_a_resend(deploymen
         eventually(gateway.writes)
         gateway.stripe.add_dispute(charge)
         gateway.clock.advance(minutes=1)
-        gateway.run(recovery.check_due(gateway.runtime.context))
+        gateway.run(recovery.recover_due(gateway.runtime.context))
         eventually(lambda: len(gateway.writes()) > 1)
         gateway.stop()
 
@@ -249,7 +249,11 @@ def test_it_is_not_sent_again_once_someone_has_refunded_the_same_by_hand(gateway
     charge = gateway.stripe.add_charge(5000)
     request_id = lose(gateway, charge=charge)
     by_hand = gateway.stripe.add_refund(charge, 2000)
-    gateway.run(observing.refresh(gateway.runtime.context, Feed("stripe", None), by_hand["id"]))
+    gateway.run(
+        ingest.refresh_refund(
+            gateway.runtime.context, ProcessorAccount("stripe", None), by_hand["id"]
+        )
+    )
 
     next_check(gateway, request_id)
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from gateway.domain.history import merge_history
 from gateway.domain.money import Money
-from gateway.domain.payments import Payment
+from gateway.domain.payments import Payment, merge_history
 from gateway.policy.facts import FACT_TYPES
 from gateway.sandbox import Delay
 from tests.helpers.checks import at_once, code, details, message
@@ -21,7 +20,7 @@ def support(deployment):
 
 
 def decision(gateway, answer):
-    return gateway.record(answer.headers["Gateway-Id"]).judgement.decision
+    return gateway.record(answer.headers["Gateway-Id"]).evaluation.decision
 
 
 def test_each_default_rule_at_its_boundary(support):
@@ -264,7 +263,7 @@ def test_an_agent_in_observe_mode_is_stopped_only_by_its_caps(deployment):
 
     paid = gateway.refund(gateway.stripe.add_charge(15000))
 
-    [match] = gateway.record(paid.headers["Gateway-Id"]).judgement.decision.matches
+    [match] = gateway.record(paid.headers["Gateway-Id"]).evaluation.decision.matches
     assert (match.id, match.enforced) == ("over-100", False)
     assert code(gateway.refund(gateway.stripe.add_charge(20001))) == "refund_denied"
     assert gateway.paid() == [15000]

@@ -1,7 +1,7 @@
 """An idempotency key that was answered with a paid leg never pays that leg again."""
 
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
-from gateway.refunds.pipeline import request_refund
+from gateway.pipeline.refund import submit
 from gateway.sandbox import RateLimit
 from tests.helpers.deployment import AGENT
 
@@ -14,7 +14,7 @@ def split(gateway, charges, key=None):
         for one in charges
     )
     request = RefundRequest(agent_id=AGENT, interface="api", legs=legs, idempotency_key=key)
-    return gateway.run(request_refund(gateway.runtime.context, request))
+    return gateway.run(submit(gateway.runtime.context, request))
 
 
 def test_when_the_other_leg_fails_later(gateway):

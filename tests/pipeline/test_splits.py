@@ -3,9 +3,9 @@
 import pytest
 
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.outcomes import explain
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest, Repeat
-from gateway.refunds import pipeline
+from gateway.domain.wording import explain
+from gateway.pipeline.refund import submit
 from gateway.sandbox import CommitThenError, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.helpers.checks import at_once, code
 from tests.helpers.deployment import AGENT
@@ -34,7 +34,7 @@ class Order:
             for name, paid, amount in parts
         )
         request = RefundRequest(agent_id=AGENT, interface="api", legs=legs, idempotency_key=key)
-        return self._gateway.run(pipeline.request_refund(self._gateway.runtime.context, request))
+        return self._gateway.run(submit(self._gateway.runtime.context, request))
 
     def paid(self):
         return self._gateway.paid(self.charge), self._square.paid(self.payment)
@@ -62,7 +62,7 @@ def test_caps_see_the_total_and_reserve_all_legs_or_none(square, deployment):
     too_much = orders[0].refund(3000, 3000).record
     at_once(lambda order: order.refund(2000, 2000), orders)
 
-    assert too_much.judgement.decision.enforced_ids == ["gateway.cap.per_refund"]
+    assert too_much.evaluation.decision.enforced_ids == ["gateway.cap.per_refund"]
     assert sorted(order.paid() for order in orders) == [([], [])] * 3 + [([2000], [2000])] * 2
 
 

@@ -6,13 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.domain.decisions import Verdict
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.requests import Item, Kind, Override
+from gateway.domain.requests import Item, Override
+from gateway.policy.caps import Usage
 from gateway.policy.eligibility import check_eligibility
-from gateway.policy.judge import Policy, Usage, judge
+from gateway.policy.judge import Policy, judge
 from gateway.policy.packs import load_pack
 from gateway.policy.terms import Terms
-from gateway.tomlfile import FileError
+from gateway.support.tomlfile import FileError
 from tests.helpers.cases import DAY, earlier, make_case
 from tests.helpers.checks import code, details, message
 from tests.helpers.clock import START

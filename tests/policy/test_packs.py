@@ -4,7 +4,7 @@ import pytest
 
 from gateway.domain.decisions import Match, Verdict
 from gateway.policy.packs import MAX_RULES, built_in_packs, find_pack, load_pack
-from gateway.tomlfile import FileError
+from gateway.support.tomlfile import FileError
 
 RULE = """
 [[rules]]

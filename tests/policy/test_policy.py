@@ -5,12 +5,13 @@ import tomllib
 import pytest
 
 from gateway.config import load_config
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.requests import NO_PROCESSOR, Kind, Leg
+from gateway.domain.requests import NO_PROCESSOR, Leg
 from gateway.policy.facts import FACT_TYPES, build_facts
 from gateway.policy.judge import Policy
 from gateway.policy.packs import Pack, built_in_packs, load_pack
-from gateway.tomlfile import FileError
+from gateway.support.tomlfile import FileError
 from tests.helpers.cases import earlier, make_case
 from tests.helpers.deployment import AGENT, OVER_100
 

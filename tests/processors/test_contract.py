@@ -8,8 +8,8 @@ import pytest
 from gateway.domain.errors import BadSignature, InvalidRequest, NotFound, Unavailable
 from gateway.domain.money import Money
 from gateway.domain.states import State
-from gateway.processors import _ADAPTERS
 from gateway.processors.base import Accepted, NotSent, Refused, Unknown
+from gateway.processors.registry import _ADAPTERS
 from gateway.sandbox import CommitThenError, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.processors.rigs import RIGS
 
@@ -135,7 +135,7 @@ async def test_a_listing_has_each_refund_once_however_long_its_cursor_waits(rig)
         rig.clock.advance(days=1)
         pages.append(await rig.adapter.list_refunds(None, since, until, pages[-1].cursor))
 
-    listed = [seen.refund for page in pages for seen in page.sightings]
+    listed = [seen.refund for page in pages for seen in page.refunds]
     assert len(pages) > 1
     assert sorted(refund.id for refund in listed) == sorted(made)
     assert listed == sorted(listed, key=lambda refund: refund.created_at, reverse=True)
@@ -146,7 +146,7 @@ async def test_a_refund_of_no_payment_is_listed_as_such(rig):
 
     page = await rig.adapter.list_refunds(None, rig.clock() - timedelta(days=1), None, None)
 
-    assert [(seen.payment_id, seen.refund.amount.minor) for seen in page.sightings] == [(None, 700)]
+    assert [(seen.payment_id, seen.refund.amount.minor) for seen in page.refunds] == [(None, 700)]
 
 
 async def test_a_webhook_is_believed_only_when_signed(rig):
@@ -158,7 +158,7 @@ async def test_a_webhook_is_believed_only_when_signed(rig):
         return rig.adapter.read_webhook(headers, body or hook.body, "s", HOOK_URL, rig.clock())
 
     signed = rig.sandbox.sign(event, "s", HOOK_URL)
-    assert [cue.refund_id for cue in await read(signed)] == [refund["id"]]
+    assert [event.refund_id for event in await read(signed)] == [refund["id"]]
     with pytest.raises(BadSignature):
         await read(rig.sandbox.sign(event, "another", HOOK_URL))
     with pytest.raises(BadSignature):

@@ -6,8 +6,8 @@ from tests.helpers.square import SquareSide
 
 
 def test_a_refund_that_is_listed_hours_late_is_still_found(deployment, monkeypatch):
-    slow = replace(SquareProcessor.abilities, list_lag=timedelta(hours=3))
-    monkeypatch.setattr(SquareProcessor, "abilities", slow)
+    slow = replace(SquareProcessor.capabilities, list_lag=timedelta(hours=3))
+    monkeypatch.setattr(SquareProcessor, "capabilities", slow)
     with SquareSide(deployment, list_lag_seconds=2 * 3600) as square:
         deployment.start()
         square.add_refund(square.add_payment(5000), 700)

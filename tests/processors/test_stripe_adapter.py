@@ -46,7 +46,7 @@ async def test_stripes_own_reversals_are_not_refunds(rig):
     page = await rig.adapter.list_refunds(None, rig.clock() - timedelta(days=1), None, None)
 
     assert (reversals[0][:4], real[:4]) == ("pyr_", "pyr_")
-    assert [seen.refund.id for seen in page.sightings] == [real]
+    assert [seen.refund.id for seen in page.refunds] == [real]
     assert [await rig.adapter.read_refund(one, None) for one in reversals] == [None, None]
     assert (await rig.read(failed["id"])).refunds == ()
 

@@ -1,20 +1,25 @@
-"""The transport, against servers that misbehave. "Never sent" must only ever be said when true."""
+"""Both transports, against servers that misbehave. "Never sent" is said only when it is true."""
 
 import asyncio
 import ssl
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gateway.transport import ConnectionStack, NeverSent, NoAnswer, connection, exchange, pool
+from gateway.processors import transport
+from gateway.processors.transport import DirectTransport
+from gateway.support import http
+from gateway.support.http import NeverSent, NoAnswer, exchange, httpx_transport
 from tests.helpers.clock import eventually
 from tests.helpers.processes import free_port
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+UNASKED = b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"
 CLOSE, HANG = "close", "hang"
 
 
@@ -36,6 +41,8 @@ class ScriptedServer:
 
     async def _follow_scripts(self, reader, writer):
         while request := await reader.read(65536):
+            if request.endswith(b"\r\n\r\n"):  # httpx writes the body by itself.
+                request += await reader.read(65536)
             self.requests.append(request)
             for step in self.scripts.pop(0):
                 if step == CLOSE:
@@ -52,15 +59,20 @@ async def stack():
     await asyncio.sleep(0.01)
 
 
+@pytest.fixture(params=[DirectTransport, httpx_transport], ids=["direct", "httpx"])
+def open_transport(request):
+    return request.param
+
+
 @pytest.fixture
-def start(stack):
+def start(stack, open_transport):
     async def start(*scripts, tls=None):
         server = ScriptedServer(scripts)
         listener = await asyncio.start_server(server.serve, "127.0.0.1", 0, ssl=tls)
         stack.callback(listener.close)
         stack.callback(lambda: [writer.transport.abort() for writer in server.writers])
         server.port = listener.sockets[0].getsockname()[1]
-        transport = await stack.enter_async_context(ConnectionStack())
+        transport = await stack.enter_async_context(open_transport())
 
         async def post(url=f"http://127.0.0.1:{server.port}/v1/x?a=1", seconds=5, headers=()):
             options = {"headers": dict(headers), "body": "é=1", "seconds": seconds}
@@ -119,8 +131,7 @@ async def test_requests_are_well_formed_and_share_a_connection(start):
         [b"HTTP/1.0 200 OK\r\n\r\no", b"k", CLOSE],
         [b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"],
         [OK, CLOSE],
-        [OK + b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"],
-        [OK, b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"],
+        [OK, UNASKED],
     ],
     ids=[
         "bytewise",
@@ -129,7 +140,6 @@ async def test_requests_are_well_formed_and_share_a_connection(start):
         "until-close",
         "close",
         "idle-close",
-        "extra",
         "unasked",
     ],
 )
@@ -142,6 +152,16 @@ async def test_an_answer_is_read_whole_and_does_not_spoil_the_next(start, script
     second = await server.post()
 
     assert [(answer.status, answer.body) for answer in (first, second)] == [(200, b"ok")] * 2
+
+
+# httpx would take it for the next request's answer.
+@pytest.mark.parametrize("open_transport", [DirectTransport], ids=["direct"])
+async def test_a_second_answer_in_the_same_packet_does_not_spoil_the_next(start):
+    server = await start([OK + UNASKED], [OK])
+
+    answers = [await server.post(), await server.post()]
+
+    assert [(answer.status, answer.body) for answer in answers] == [(200, b"ok")] * 2
 
 
 @pytest.mark.parametrize("on_reused_connection", [False, True])
@@ -171,7 +191,7 @@ async def test_an_answer_is_read_whole_and_does_not_spoil_the_next(start, script
 async def test_a_request_that_arrived_is_never_reported_unsent_or_sent_again(
     start, monkeypatch, script, on_reused_connection
 ):
-    monkeypatch.setattr(connection, "MAX_RESPONSE_BYTES", 1000)
+    monkeypatch.setattr(http, "MAX_RESPONSE_BYTES", 1000)
     server = await start(*[[OK]] * on_reused_connection, script, [OK])
     if on_reused_connection:
         await server.post()
@@ -193,8 +213,13 @@ async def test_a_refused_connection_is_never_sent(start):
         await server.post(f"http://127.0.0.1:{free_port()}/")
 
 
+@pytest.mark.parametrize(
+    "open_transport",
+    [DirectTransport, lambda: httpx.AsyncHTTPTransport(limits=httpx.Limits(max_connections=1))],
+    ids=["direct", "httpx"],
+)
 async def test_waiting_in_vain_for_a_free_connection_is_never_sent(start, monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_CONNECTIONS", 1)
+    monkeypatch.setattr(transport, "_MAX_CONNECTIONS", 1)
     server = await start([HANG], [OK])
 
     results = await asyncio.gather(
@@ -207,7 +232,7 @@ async def test_waiting_in_vain_for_a_free_connection_is_never_sent(start, monkey
 
 
 async def test_a_connection_that_has_idled_is_not_reused(start, monkeypatch):
-    monkeypatch.setattr(pool, "_IDLE_SECONDS", -1)
+    monkeypatch.setattr(http, "IDLE_SECONDS", -1)
     server = await start([OK], [OK])
 
     for _ in range(2):
@@ -223,6 +248,15 @@ async def test_a_header_cannot_carry_a_line_break(start):
         await server.post(headers={"Stripe-Version": "1\r\nStripe-Account: acct_1"})
 
     assert server.requests == []
+
+
+async def test_a_handshake_that_is_never_answered_is_never_sent(start):
+    server = await start([HANG])
+
+    with pytest.raises(NeverSent, match="timed out"):
+        await server.post(f"https://localhost:{server.port}/", seconds=0.4)
+
+    assert b"POST" not in b"".join(server.requests)
 
 
 async def test_tls_checks_the_servers_name(tls, start):
@@ -245,3 +279,13 @@ async def test_tls_checks_who_signed_the_certificate(tls, start, monkeypatch):
         await server.post(f"https://localhost:{server.port}/")
 
     assert server.requests == []
+
+
+async def test_a_failure_is_described_without_what_the_caller_was_handling(start):
+    server = await start([CLOSE])
+
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        with pytest.raises(NoAnswer, match=r"closed|cut short"):
+            await server.post()

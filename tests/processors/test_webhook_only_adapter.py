@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gateway import processors
-from gateway.ledger.notebooks import LedgerNotebook
+from gateway.ledger.inbox import LedgerEventStore
+from gateway.processors import registry
 from tests.helpers.api import Api, data, error
 from tests.helpers.clock import eventually
 from tests.processors.told_only import Acquirer, ToldOnlyProcessor, signature
@@ -19,7 +19,7 @@ def acquirer(deployment, monkeypatch):
     """The config takes only the kinds that ship, so the adapter borrows one."""
     acquirer = Acquirer()
     monkeypatch.setitem(
-        processors._ADAPTERS, "square", lambda name, *_: ToldOnlyProcessor(name, acquirer)
+        registry._ADAPTERS, "square", lambda name, *_: ToldOnlyProcessor(name, acquirer)
     )
     (deployment.directory / "secret").write_text("s")
     table = {"kind": "square", "api_key": "file:secret", "webhook_secret": "file:secret"}
@@ -85,8 +85,8 @@ def test_a_refund_made_elsewhere_is_reported_and_counted(deployment, acquirer, a
     assert "10.00 USD is left" in api.refund(PAYMENT, 1001).text
 
 
-def test_a_notebook_keeps_each_event_once_and_is_one_processors_own(gateway):
-    mine, other = (LedgerNotebook(gateway.runtime.context.ledger, name) for name in "ab")
+def test_an_event_store_keeps_each_event_once_and_is_one_processors_own(gateway):
+    mine, other = (LedgerEventStore(gateway.runtime.context.ledger, name) for name in "ab")
     for entry in (("p", "1", "first"), ("p", "1", "again"), ("p", "2", "next"), ("q", "1", "q")):
         gateway.run(mine.add(*entry))
 

@@ -10,9 +10,16 @@ from datetime import datetime, timedelta
 from gateway.domain.errors import BadSignature, NotFound
 from gateway.domain.money import Money, total
 from gateway.domain.payments import Payment, ProcessorRefund
-from gateway.domain.records import Call, Reply
+from gateway.domain.records import ProcessorCall, ProcessorReply
 from gateway.domain.states import PAID, State
-from gateway.processors.base import Abilities, Accepted, Cue, RefundPage, Sighting, Unknown
+from gateway.processors.base import (
+    Accepted,
+    Capabilities,
+    RefundEvent,
+    RefundPage,
+    RemoteRefund,
+    Unknown,
+)
 
 # The first that has been heard of decides, so the order in which events arrive does not.
 _STATES = {"REFUND_FAILED": State.FAILED, "REFUND": State.SUCCEEDED, "RECEIVED": State.PENDING}
@@ -36,13 +43,13 @@ class Acquirer:
 
 class ToldOnlyProcessor:
     kind, is_live, timeout = "told-only", False, timedelta(seconds=5)
-    abilities = Abilities(reads_refunds=True)
+    capabilities = Capabilities(reads_refunds=True)
 
     def __init__(self, name, acquirer):
         self.id, self._acquirer = name, acquirer
 
-    def use_notebook(self, notebook):
-        self._notebook = notebook
+    def use_event_store(self, store):
+        self._store = store
 
     def recognises(self, payment_id):
         return payment_id.startswith("PSP")
@@ -53,14 +60,14 @@ class ToldOnlyProcessor:
     def prepare(self, request, payment, amount, tag):
         fields = {"payment": payment.id, "amount": amount.minor, "currency": amount.currency}
         body = json.dumps(fields | {"tag": tag})
-        return Call(path="/refunds", body=body, account=None, api_version="1")
+        return ProcessorCall(path="/refunds", body=body, account=None, api_version="1")
 
     async def send(self, movement):
         if not (answer := self._acquirer.take(movement.call.body)):
             return Unknown("There was no answer.")
         event = answer | {"code": "RECEIVED", "at": movement.sent_at.isoformat()}
         await self._note(event)
-        return Accepted(_refund([event]), Reply(status=200, body=json.dumps(answer)))
+        return Accepted(_refund([event]), ProcessorReply(status=200, body=json.dumps(answer)))
 
     async def read_webhook(self, headers, body, secret, url, now):
         if not hmac.compare_digest(headers.get("signature", ""), signature(body, secret)):
@@ -68,7 +75,9 @@ class ToldOnlyProcessor:
         event = json.loads(body)
         event_id = await self._note(event)
         refund_id = event.get("refund")
-        return [Cue(event_id=event_id, account=None, refund_id=refund_id)] if refund_id else []
+        return (
+            [RefundEvent(event_id=event_id, account=None, refund_id=refund_id)] if refund_id else []
+        )
 
     async def read_payment(self, request, leg):
         ref = leg.payment_refs[0]
@@ -89,14 +98,14 @@ class ToldOnlyProcessor:
     async def find_refund(self, movement):
         for refund in _refunds(await self._about(movement.payment_id)):
             if refund.movement_id == movement.id:
-                return Accepted(refund, Reply(status=200, body="{}"))
+                return Accepted(refund, ProcessorReply(status=200, body="{}"))
         return None
 
     async def read_refund(self, refund_id, account):
         if not (events := await self._about(refund_id)):
             return None
-        reply = Reply(status=200, body="{}")
-        return Sighting(refund=_refund(events), reply=reply, payment_id=events[0]["payment"])
+        reply = ProcessorReply(status=200, body="{}")
+        return RemoteRefund(refund=_refund(events), reply=reply, payment_id=events[0]["payment"])
 
     async def list_refunds(self, account, since, until, cursor):
         return RefundPage([], None)
@@ -105,11 +114,11 @@ class ToldOnlyProcessor:
         event_id = f"{event['code']}:{event.get('refund') or event['payment']}"
         text = json.dumps({name: event.get(name) for name in _KEPT})
         for subject in filter(None, (event["payment"], event.get("refund"))):
-            await self._notebook.add(subject, event_id, text)
+            await self._store.add(subject, event_id, text)
         return event_id
 
     async def _about(self, subject):
-        return [json.loads(text) for text in await self._notebook.about(subject)]
+        return [json.loads(text) for text in await self._store.about(subject)]
 
 
 def _refunds(events):

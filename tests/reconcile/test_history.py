@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gateway.approvals import expiry
 from gateway.config import load_config
-from gateway.refunds import history
+from gateway.pipeline import holds
+from gateway.reconcile import sync
 from gateway.sandbox import Delay, ErrorBeforeCommit, SandboxServer, StripeSandbox
 from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
@@ -96,7 +96,7 @@ def test_polling_stays_within_the_smallest_read_allowance(gateway):
     for _ in range(3):
         before = synced_through()
         gateway.clock.advance(minutes=14)
-        gateway.run(history.sync_due(gateway.runtime.context))
+        gateway.run(sync.sync_due(gateway.runtime.context))
         assert synced_through() == before
         gateway.clock.advance(minutes=1)
         eventually(lambda before=before: synced_through() > before)
@@ -191,7 +191,7 @@ def test_a_restored_hold_that_was_paid_is_never_announced_as_expired(
     deployment.stripe.inject(ErrorBeforeCommit(500), times=None, **LISTING)
 
     gateway = restore(wait=False)
-    gateway.run(expiry.expire_due(gateway.runtime.context))
+    gateway.run(holds.expire_holds(gateway.runtime.context))
     gateway.stripe.clear_faults()
 
     eventually(lambda: gateway.states() == ["succeeded"])
@@ -224,7 +224,7 @@ def test_a_reload_that_adds_an_account_is_not_made_ready_by_an_older_pass(gatewa
 
     async def reload_during_a_pass():
         await gateway.runtime.reload(config)
-        await history.get_ready(before)
+        await sync.get_ready(before)
         return gateway.runtime.context.readiness.is_complete
 
     assert not gateway.run(reload_during_a_pass())

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gateway.approvals import deciding, escalating
+from gateway.auth.webhook_signing import new_secret
+from gateway.domain.actors import Actor, Role
 from gateway.domain.errors import Conflict, InvalidRequest
-from gateway.refunds import cancelling
-from gateway.webhook_signing import new_secret
+from gateway.pipeline import approval, cancellation, escalation
 from tests.helpers.approvers import APPROVERS, NO_BIG_ONES, approve, hold, override, rule
 from tests.helpers.checks import at_once, code, details
 from tests.helpers.clock import eventually
@@ -27,7 +27,7 @@ def test_an_approver_cannot_pass_their_limit_but_can_approve_less(callbacks, tea
     link = gateway.link(request_id)
 
     refused = approve(gateway, request_id, "finance")
-    assert refused.obstacles == ("500.00 USD is over your limit of 300.00 USD.",)
+    assert refused.blockers == ("500.00 USD is over your limit of 300.00 USD.",)
     assert approve(gateway, request_id, "finance", 30000).decided_now
 
     assert (gateway.paid(), gateway.reserved()) == ([30000], 30000)
@@ -51,7 +51,7 @@ def test_a_rule_names_its_approvers(team):
     request_id = hold(gateway)
 
     assert gateway.record(request_id).approval.asked == ("legal",)
-    assert approve(gateway, request_id, "owner").obstacles == ("Only legal can approve this.",)
+    assert approve(gateway, request_id, "owner").blockers == ("Only legal can approve this.",)
     approve(gateway, request_id, "legal")
     assert gateway.paid() == [25000]
 
@@ -75,7 +75,7 @@ def test_a_first_yes_lapses_if_the_payment_changes(team):
     approve(gateway, request_id, "finance")
     gateway.stripe.add_refund(charge, 100)
 
-    assert approve(gateway, request_id, "owner").obstacles
+    assert approve(gateway, request_id, "owner").blockers
     assert approve(gateway, request_id, "owner").record.awaits_approval
     approve(gateway, request_id, "finance")
 
@@ -87,7 +87,7 @@ def test_one_no_beats_a_yes(team):
     request_id = hold(gateway)
 
     approve(gateway, request_id, "owner")
-    rule(gateway, deciding.reject, request_id, "legal")
+    rule(gateway, approval.reject, request_id, "legal")
 
     assert not approve(gateway, request_id, "finance").decided_now
     assert (gateway.states(), gateway.paid()) == (["rejected"], [])
@@ -104,10 +104,10 @@ def test_seniors_are_asked_first_only_for_what_nobody_else_can_approve(team):
 def test_escalating_lets_the_senior_stand_in(team):
     gateway = team.start(rules=[OVER_100 | {"approvers": ["finance"]}])
     request_id = hold(gateway, 50000)
-    assert approve(gateway, request_id, "owner").obstacles
-    assert rule(gateway, escalating.escalate, request_id, "legal").obstacles
+    assert approve(gateway, request_id, "owner").blockers
+    assert rule(gateway, escalation.escalate, request_id, "legal").blockers
 
-    assert rule(gateway, escalating.escalate, request_id, "finance").decided_now
+    assert rule(gateway, escalation.escalate, request_id, "finance").decided_now
     approve(gateway, request_id, "owner")
 
     assert gateway.paid() == [50000]
@@ -155,7 +155,7 @@ def test_an_override_respects_the_approvers_limit(team):
 
     result = override(gateway, denied, "finance")
 
-    assert ("over your limit" in result.obstacles[0], gateway.paid()) == (True, [])
+    assert ("over your limit" in result.blockers[0], gateway.paid()) == (True, [])
     assert "owner" in gateway.record(result.record.id).approval.asked
 
 
@@ -169,13 +169,15 @@ def test_a_cap_is_never_overridden(team):
         override(gateway, by_cap)
     with pytest.raises(InvalidRequest, match="needs a reason"):
         override(gateway, by_rule, reason=" ")
-    assert "daily cap" in override(gateway, by_rule).obstacles[0]
+    assert "daily cap" in override(gateway, by_rule).blockers[0]
     assert gateway.paid() == [9000]
 
 
 def cancel(gateway, request_id):
     context = gateway.runtime.context
-    return gateway.run(cancelling.cancel(context, gateway.record(request_id), "operator:test"))
+    return gateway.run(
+        cancellation.cancel(context, gateway.record(request_id), Actor(Role.OPERATOR, "test"))
+    )
 
 
 def test_a_cancelled_hold_cannot_be_approved(gateway):

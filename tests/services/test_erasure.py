@@ -9,16 +9,16 @@ from contextlib import closing
 
 import pytest
 
-from gateway.credits import finding as credit_finding
-from gateway.credits import spending
 from gateway.domain.requests import Item, Leg, PaymentRef, RefundRequest
 from gateway.domain.returns import ReturnItem
-from gateway.ledger import erasure, purging, returns, store_credits
-from gateway.privacy import leftovers, retention
-from gateway.privacy.leftovers import Leftovers
-from gateway.refunds import flagging, pipeline
-from gateway.returns import finding as return_finding
-from gateway.returns import handling
+from gateway.ledger import returns, store_credits
+from gateway.ledger.admin import erasure, vacuum
+from gateway.ledger.admin.vacuum import OldCopies
+from gateway.pipeline import refund
+from gateway.services import oversight, privacy, store_credit
+from gateway.services import store_credit as credit_finding
+from gateway.services.returns import lifecycle
+from gateway.services.returns import lifecycle as return_finding
 from tests.helpers.checks import code
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
@@ -61,24 +61,30 @@ def leave_traces(gateway, name):
     request = RefundRequest(
         agent_id=AGENT, interface="api", legs=(leg,), items=(Item(sku=name, category=name),)
     )
-    gateway.run(pipeline.request_refund(context, request))
-    gateway.run(flagging.flag(context, OPS, gateway.record(held).judgement.payment, name))
+    gateway.run(refund.submit(context, request))
+    gateway.run(oversight.flag(context, OPS, gateway.record(held).evaluation.payment, name))
 
     for order in ({"customer_id": email}, {"customer_id": name, "payment_id": charge["id"]}):
         credit = issue(gateway, 700, reason=name, **order, **words).credit
         key = f"{name}-{credit.id}"
         call(
-            gateway, spending.redeem, OPS, credit.id, amount=1, idempotency_key=key, reference=name
+            gateway,
+            store_credit.redeem,
+            OPS,
+            credit.id,
+            amount=1,
+            idempotency_key=key,
+            reference=name,
         )
-    call(gateway, spending.revoke, OPS, credit.id, reason=name)
+    call(gateway, store_credit.revoke, OPS, credit.id, reason=name)
 
     items = [ReturnItem(sku=name, name=name)]
-    goods = open_return(
+    rma = open_return(
         gateway, charge, items=items, customer_email=email, customer_notes=name, **words
     )
     label = f"https://carrier.example/{name}"
-    move(gateway, goods, "approved", "delivered", tracking_number=name, label_url=label)
-    call(gateway, handling.inspect, OPS, goods.id, passed=False, notes=name)
+    move(gateway, rma, "approved", "delivered", tracking_number=name, label_url=label)
+    call(gateway, lifecycle.inspect, OPS, rma.id, passed=False, notes=name)
     return customer, charge, held
 
 
@@ -124,7 +130,7 @@ def erase(gateway, *arguments):
 
 
 def run_retention(gateway):
-    gateway.run(retention.erase_due(gateway.runtime.context))
+    gateway.run(privacy.erase_due(gateway.runtime.context))
 
 
 @pytest.mark.slow
@@ -153,11 +159,11 @@ def test_erasing_a_customer_leaves_no_copy_and_everything_still_works(gateway):
     assert (gateway.paid(), gateway.reserved()) == (paid, reserved)
     assert gateway.http.get(gateway.link(held)).status_code == 200
     assert gateway.command("refunds", "show", held).returncode == 0
-    [goods] = call(gateway, return_finding.page, OPS, customer=EMAIL)
-    assert (goods.rejection, goods.shipment.tracking_number) == ("failed_inspection", None)
+    [rma] = call(gateway, return_finding.page, OPS, customer=EMAIL)
+    assert (rma.rejection, rma.shipment.tracking_number) == ("failed_inspection", None)
 
     [credit] = call(gateway, credit_finding.page, OPS, customer=EMAIL)
-    spent = call(gateway, spending.redeem, OPS, credit.id, amount=699, idempotency_key="rest")
+    spent = call(gateway, store_credit.redeem, OPS, credit.id, amount=699, idempotency_key="rest")
     assert (spent.credit.status, spent.credit.customer_id) == ("fully_redeemed", "[erased]")
 
 
@@ -175,16 +181,16 @@ def test_what_has_not_ended_is_skipped_and_said_and_a_second_run_finishes(gatewa
     customer = gateway.stripe.add_customer("main@example.com", "Zelda")
     charge = gateway.stripe.add_charge(50_000, customer=customer, receipt_email=EMAIL)
     gateway.refund(charge, 100)
-    held, goods = gateway.hold(charge, 20_000), open_return(gateway, charge)
+    held, rma = gateway.hold(charge, 20_000), open_return(gateway, charge)
 
     planned = json.loads(erase(gateway, EMAIL, "--dry-run", "--json").stdout)
-    assert planned["skipped"] == {held: "held", goods.id: "requested"}
+    assert planned["skipped"] == {held: "held", rma.id: "requested"}
     assert (len(planned["requests"]), logged(gateway, "erased")) == (1, [])
     first = erase(gateway, EMAIL)
     assert (first.returncode, f"Skipped {held}: it is still held." in first.stdout) == (1, True)
 
     gateway.approve(held)
-    move(gateway, goods, "rejected")
+    move(gateway, rma, "rejected")
     assert gateway.paid() == [100, 20_000]
     assert erase(gateway, EMAIL).returncode == 0
     assert tables_with(gateway, "zelda") == set()
@@ -219,8 +225,16 @@ def test_retention_erases_what_ended_long_enough_ago(gateway):
     assert tables_with(gateway, "impa") == {"decisions", "returns"}
 
     [credit] = call(gateway, credit_finding.page, OPS, customer=EMAIL)
-    call(gateway, spending.redeem, OPS, credit.id, amount=1, idempotency_key="k", reference="Zelda")
-    call(gateway, spending.revoke, OPS, credit.id, reason="Zelda asked")
+    call(
+        gateway,
+        store_credit.redeem,
+        OPS,
+        credit.id,
+        amount=1,
+        idempotency_key="k",
+        reference="Zelda",
+    )
+    call(gateway, store_credit.revoke, OPS, credit.id, reason="Zelda asked")
     move(gateway, on_its_way, "rejected")
     gateway.clock.advance(days=89)
     run_retention(gateway)
@@ -248,13 +262,13 @@ def test_an_idle_pass_reads_only_indexes_of_what_is_due(gateway):
 
 @pytest.mark.sqlite_only
 def test_a_long_reader_is_reported_as_keeping_old_copies(gateway, monkeypatch):
-    monkeypatch.setattr(purging, "_ATTEMPTS", 1)
+    monkeypatch.setattr(vacuum, "_ATTEMPTS", 1)
     with closing(sqlite3.connect(gateway.ledger_path)) as backup:
         backup.execute("BEGIN")
         backup.execute("SELECT * FROM journal").fetchall()
         issue(gateway)
-        assert not gateway.run(purging.empty_log(gateway.ledger_path))
-    eventually(lambda: gateway.run(purging.empty_log(gateway.ledger_path)))
+        assert not gateway.run(vacuum.empty_log(gateway.ledger_path))
+    eventually(lambda: gateway.run(vacuum.empty_log(gateway.ledger_path)))
 
 
 @pytest.mark.sqlite_only
@@ -272,8 +286,8 @@ def test_copies_left_behind_by_moved_rows_go_when_the_file_is_rewritten(gateway)
         tx.execute("UPDATE ledger_values SET value = '' WHERE name LIKE 'row-%'")
 
     gateway.run(gateway.runtime.context.ledger.write(churn))
-    assert gateway.run(leftovers.purge(config, rewrite_up_to_bytes=0)) is Leftovers.IN_FILE
+    assert gateway.run(vacuum.purge(config, rewrite_up_to_bytes=0)) is OldCopies.IN_FILE
     assert "ledger.db-wal" not in files_with(gateway, "zelda")
-    assert gateway.run(leftovers.purge(config, rewrite_up_to_bytes=1e9)) is Leftovers.NONE
+    assert gateway.run(vacuum.purge(config, rewrite_up_to_bytes=1e9)) is OldCopies.NONE
     assert files_with(gateway, "zelda") == []
     assert code(gateway.refund(gateway.stripe.add_charge(5000))) == "paid"

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.rates import parse_ecb
+from gateway.services.rates import parse_ecb
 from tests.helpers.checks import code, message
 from tests.helpers.clock import eventually
 
@@ -35,7 +35,7 @@ def ecb(deployment, receiver):
 
 def usd_value(gateway, amount, currency):
     answer = gateway.refund(gateway.stripe.add_charge(amount, currency))
-    return gateway.record(answer.headers["Gateway-Id"]).judgement.decision.facts[
+    return gateway.record(answer.headers["Gateway-Id"]).evaluation.decision.facts[
         "refund.amount_usd"
     ]
 

@@ -13,8 +13,8 @@ from gateway.domain.errors import (
     NotFound,
 )
 from gateway.domain.returns import ReturnItem
-from gateway.refunds import cancelling
-from gateway.returns import finding, handling
+from gateway.pipeline import cancellation
+from gateway.services.returns import lifecycle
 from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OTHER_AGENT
@@ -38,31 +38,31 @@ pytestmark = pytest.mark.both_databases
 
 def waiting(gateway, amount=3000, **order):
     charge = gateway.stripe.add_charge(50_000)
-    goods = open_return(gateway, charge, **order)
-    return charge, goods, refund_for(gateway, goods, (charge, amount))
+    rma = open_return(gateway, charge, **order)
+    return charge, rma, refund_for(gateway, rma, (charge, amount))
 
 
 def test_a_refund_is_paid_only_once_its_return_has_gone_all_the_way(deployment, receiver):
     gateway = subscribe(deployment, receiver).start()
-    _, goods, record = waiting(gateway)
-    assert re.fullmatch(r"RMA-20260615-[A-Z2-9]{6}", goods.rma_number)
-    assert (record.state, record.awaited_return, record.approval) == ("held", goods.id, None)
+    _, rma, record = waiting(gateway)
+    assert re.fullmatch(r"RMA-20260615-[A-Z2-9]{6}", rma.rma_number)
+    assert (record.state, record.awaited_return, record.approval) == ("held", rma.id, None)
 
     steps = ["approved", "label_generated", "shipped", "in_transit", "delivered", "inspecting"]
     times = {}
     for status in steps:
         gateway.clock.advance(hours=1)
         times[status] = gateway.clock()
-        move(gateway, goods, status, carrier="UPS", tracking_number="1Z 999")
+        move(gateway, rma, status, carrier="UPS", tracking_number="1Z 999")
     assert gateway.writes() == []
-    call(gateway, handling.inspect, OPS, goods.id, passed=True, notes="As new")
+    call(gateway, lifecycle.inspect, OPS, rma.id, passed=True, notes="As new")
     assert eventually(gateway.paid) == [3000]
 
-    tracking = call(gateway, finding.track, BOT, goods.rma_number.lower())
+    tracking = call(gateway, lifecycle.track, BOT, rma.rma_number.lower())
     assert [step.status for step in tracking.steps] == ["requested", *steps, "completed"]
-    shipment = tracking.goods.shipment
+    shipment = tracking.rma.shipment
     assert (shipment.shipped_at, shipment.received_at) == (times["shipped"], times["delivered"])
-    assert (tracking.goods.request_id, tracking.goods.inspection_notes) == (record.id, "As new")
+    assert (tracking.rma.request_id, tracking.rma.inspection_notes) == (record.id, "As new")
     milestones = ["created", "approved", "shipped", "received", "inspected", "completed"]
     assert sorted(event["type"] for event in announced(gateway, "return.")) == sorted(
         f"return.{milestone}" for milestone in milestones
@@ -72,19 +72,19 @@ def test_a_refund_is_paid_only_once_its_return_has_gone_all_the_way(deployment, 
 
 def test_a_return_that_ends_any_other_way_cancels_its_refund(callbacks, gateway):
     endings = {
-        "failed_inspection": lambda goods: inspect(gateway, goods, passed=False),
-        "refused": lambda goods: move(gateway, goods, "rejected"),
-        "cancelled": lambda goods: call(gateway, handling.cancel, BOT, goods.id),
+        "failed_inspection": lambda rma: inspect(gateway, rma, passed=False),
+        "refused": lambda rma: move(gateway, rma, "rejected"),
+        "cancelled": lambda rma: call(gateway, lifecycle.cancel, BOT, rma.id),
         "lapsed": lambda _: gateway.clock.advance(days=30),
     }
     for rejection, end in endings.items():
-        charge, goods, record = waiting(gateway)
-        end(goods)
+        charge, rma, record = waiting(gateway)
+        end(rma)
         eventually(lambda record=record: gateway.record(record.id).state == "cancelled")
-        assert goods.rma_number in gateway.record(record.id).movement.failure
-        assert call(gateway, finding.get, BOT, goods.id).rejection == rejection
+        assert rma.rma_number in gateway.record(record.id).movement.failure
+        assert call(gateway, lifecycle.get, BOT, rma.id).rejection == rejection
         with pytest.raises(Conflict, match="was rejected"):
-            refund_for(gateway, goods, (charge, 3000))
+            refund_for(gateway, rma, (charge, 3000))
     eventually(lambda: len(callbacks.received) == 4)
     assert {event["type"] for event in callbacks.events()} == {"refund.cancelled"}
     assert gateway.writes() == []
@@ -96,19 +96,19 @@ def test_goods_on_their_way_can_neither_lapse_nor_be_cancelled(gateway):
     move(gateway, sent, "approved", "shipped")
     move(gateway, unsent, "approved", "label_generated")
     gateway.clock.advance(days=31)
-    eventually(lambda: call(gateway, finding.get, BOT, unsent.id).status == "rejected")
+    eventually(lambda: call(gateway, lifecycle.get, BOT, unsent.id).status == "rejected")
     with pytest.raises(Conflict, match="is shipped"):
-        call(gateway, handling.cancel, BOT, sent.id)
+        call(gateway, lifecycle.cancel, BOT, sent.id)
     assert gateway.record(record.id).state == "held"
 
 
 @pytest.mark.parametrize("approved_first", [True, False])
 def test_a_return_opened_for_a_held_refund_makes_it_wait_for_both(gateway, approved_first):
     held = gateway.hold(gateway.stripe.add_charge(50_000), 20_000)
-    goods = open_return(gateway, refund_id=held)
+    rma = open_return(gateway, refund_id=held)
     with pytest.raises(Conflict, match="already waiting"):
         open_return(gateway, refund_id=held, method="pickup")
-    steps = [lambda: gateway.approve(held), lambda: inspect(gateway, goods)]
+    steps = [lambda: gateway.approve(held), lambda: inspect(gateway, rma)]
     first, second = steps if approved_first else reversed(steps)
     first()
     assert (gateway.record(held).state, gateway.writes()) == ("held", [])
@@ -118,33 +118,33 @@ def test_a_return_opened_for_a_held_refund_makes_it_wait_for_both(gateway, appro
 
 def test_cancelling_a_return_does_not_free_an_approved_refund(gateway):
     held = gateway.hold(gateway.stripe.add_charge(50_000), 20_000)
-    goods = open_return(gateway, refund_id=held)
+    rma = open_return(gateway, refund_id=held)
     gateway.approve(held)
     for _ in range(2):
-        assert call(gateway, handling.cancel, BOT, goods.id).status == "rejected"
+        assert call(gateway, lifecycle.cancel, BOT, rma.id).status == "rejected"
     assert (gateway.record(held).state, gateway.writes()) == ("cancelled", [])
 
 
 def test_the_refund_is_judged_again_when_its_return_passes(deployment):
     rule = {"id": "disputed", "when": "payment.disputed", "action": "deny", "message": "Disputed."}
     gateway = deployment.start(rules=[rule])
-    charge, goods, record = waiting(gateway)
+    charge, rma, record = waiting(gateway)
     gateway.stripe.add_dispute(charge)
-    inspect(gateway, goods)
+    inspect(gateway, rma)
     eventually(lambda: gateway.record(record.id).state == "denied")
     assert gateway.writes() == []
 
 
 def test_one_return_pays_for_one_live_request(gateway):
-    charge, goods, record = waiting(gateway)
+    charge, rma, record = waiting(gateway)
     with pytest.raises(Conflict, match="already pays for"):
-        refund_for(gateway, goods, (charge, 100))
-    gateway.run(cancelling.cancel(gateway.runtime.context, record, str(BOT)))
-    inspect(gateway, goods)
+        refund_for(gateway, rma, (charge, 100))
+    gateway.run(cancellation.cancel(gateway.runtime.context, record, BOT))
+    inspect(gateway, rma)
 
     def ask(amount):
         try:
-            return refund_for(gateway, goods, (charge, amount)).state
+            return refund_for(gateway, rma, (charge, amount)).state
         except Conflict as error:
             return error.code
 
@@ -154,36 +154,36 @@ def test_one_return_pays_for_one_live_request(gateway):
 
 def test_a_return_for_a_paid_refund_pays_nothing_more(gateway):
     charge = gateway.stripe.add_charge(5000)
-    goods = open_return(gateway, refund_id=gateway.refund(charge, 1000).json()["id"])
-    assert inspect(gateway, goods).status == "completed"
+    rma = open_return(gateway, refund_id=gateway.refund(charge, 1000).json()["id"])
+    assert inspect(gateway, rma).status == "completed"
     with pytest.raises(Conflict, match="already pays for"):
-        refund_for(gateway, goods, (charge, 2000))
+        refund_for(gateway, rma, (charge, 2000))
     assert gateway.paid() == [1000]
 
 
 def test_a_split_waits_as_a_whole(gateway):
     card, voucher = gateway.stripe.add_charge(5000), gateway.stripe.add_charge(5000)
-    goods = open_return(gateway, voucher)
-    record = refund_for(gateway, goods, (card, 1000), (voucher, 2000))
+    rma = open_return(gateway, voucher)
+    record = refund_for(gateway, rma, (card, 1000), (voucher, 2000))
     with pytest.raises(InvalidRequest, match="Say which one"):
         open_return(gateway, refund_id=record.id)
     assert gateway.writes() == []
-    inspect(gateway, goods)
+    inspect(gateway, rma)
     eventually(lambda: sorted(gateway.paid()) == [1000, 2000])
 
 
 def test_a_return_serves_only_its_own_agent_and_payment(gateway):
-    charge, goods, record = waiting(gateway)
+    charge, rma, record = waiting(gateway)
     with pytest.raises(InvalidRequest, match="another payment"):
-        refund_for(gateway, goods, (gateway.stripe.add_charge(5000), 100))
+        refund_for(gateway, rma, (gateway.stripe.add_charge(5000), 100))
     with pytest.raises(NotFound):
-        refund_for(gateway, goods, (charge, 100), agent=OTHER_AGENT)
+        refund_for(gateway, rma, (charge, 100), agent=OTHER_AGENT)
     with pytest.raises(NotFound):
         open_return(gateway, refund_id=record.id, actor=OTHER_BOT)
-    for service in (finding.get, finding.track, handling.cancel):
+    for service in (lifecycle.get, lifecycle.track, lifecycle.cancel):
         with pytest.raises(NotFound):
-            call(gateway, service, OTHER_BOT, goods.id)
-    assert call(gateway, finding.page, OTHER_BOT) == []
+            call(gateway, service, OTHER_BOT, rma.id)
+    assert call(gateway, lifecycle.page, OTHER_BOT) == []
     assert open_return(gateway, charge, actor=OPS).agent_id is None
     assert open_return(gateway, charge, actor=OPS, agent_id=OTHER_AGENT).agent_id == OTHER_AGENT
     assert open_return(gateway, charge, method="pickup", agent_id=OTHER_AGENT).agent_id == AGENT
@@ -192,19 +192,19 @@ def test_a_return_serves_only_its_own_agent_and_payment(gateway):
 
 
 def test_only_an_operator_moves_a_return_along_even_if_the_item_is_kept(gateway):
-    _, goods, _ = waiting(gateway, method="keep_item")
+    _, rma, _ = waiting(gateway, method="keep_item")
     for actor in (BOT, FINANCE):
         with pytest.raises(NotAllowed):
-            call(gateway, handling.update, actor, goods.id, status="approved")
+            call(gateway, lifecycle.update, actor, rma.id, status="approved")
         with pytest.raises(NotAllowed):
-            call(gateway, handling.inspect, actor, goods.id, passed=True)
+            call(gateway, lifecycle.inspect, actor, rma.id, passed=True)
     assert gateway.writes() == []
-    move(gateway, goods, "approved", "completed", "completed")
+    move(gateway, rma, "approved", "completed", "completed")
     assert eventually(gateway.paid) == [3000]
 
 
 def test_a_return_never_goes_back_or_skips_approval_or_arrival(gateway):
-    goods = open_return(gateway, gateway.stripe.add_charge(5000))
+    rma = open_return(gateway, gateway.stripe.add_charge(5000))
     for reached, refused in (
         (None, ["shipped", "completed"]),
         ("approved", ["requested", "completed"]),
@@ -212,10 +212,10 @@ def test_a_return_never_goes_back_or_skips_approval_or_arrival(gateway):
         ("delivered", ["approved"]),
         ("completed", ["inspecting", "rejected"]),
     ):
-        move(gateway, goods, reached)
+        move(gateway, rma, reached)
         for status in refused:
             with pytest.raises(Conflict, match=f"is {reached or 'requested'}"):
-                move(gateway, goods, status)
+                move(gateway, rma, status)
 
 
 def test_a_repeated_return_is_opened_once(gateway):
@@ -223,10 +223,10 @@ def test_a_repeated_return_is_opened_once(gateway):
     first = open_return(gateway, charge, idempotency_key="k")
     by_intent = {"id": charge["payment_intent"]}
     again = at_once(lambda n: open_return(gateway, by_intent if n % 2 else charge), range(4))
-    assert {goods.id for goods in again} == {first.id}
+    assert {rma.id for rma in again} == {first.id}
     with pytest.raises(IdempotencyConflict):
         open_return(gateway, charge, idempotency_key="k", method="pickup")
-    call(gateway, handling.cancel, BOT, first.id)
+    call(gateway, lifecycle.cancel, BOT, first.id)
     assert open_return(gateway, charge, idempotency_key="k").id == first.id
     assert open_return(gateway, charge).id != first.id
 
@@ -238,10 +238,10 @@ def test_lists_are_filtered_paged_and_newest_first(gateway):
         gateway.clock.advance(seconds=1)
         charge = gateway.stripe.add_charge(5000, customer=customer)
         made.append(open_return(gateway, charge, customer_email=email).id)
-    call(gateway, handling.cancel, OPS, made[0])
+    call(gateway, lifecycle.cancel, OPS, made[0])
 
     def found(**filters):
-        return [made.index(goods.id) for goods in call(gateway, finding.page, BOT, **filters)]
+        return [made.index(rma.id) for rma in call(gateway, lifecycle.page, BOT, **filters)]
 
     assert found() == [2, 1, 0]
     assert found(limit=1, offset=1) == found(customer="bo@example.com") == [1]
@@ -256,7 +256,7 @@ def test_bad_input_is_named_and_changes_nothing(gateway):
         return raised.value.param
 
     charge = gateway.stripe.add_charge(5000)
-    goods = open_return(gateway, charge, method="In store")
+    rma = open_return(gateway, charge, method="In store")
     for order, param in (
         ({"items": []}, "items"),
         ({"items": [ReturnItem(sku="a")] * 101}, "items"),
@@ -272,6 +272,6 @@ def test_bad_input_is_named_and_changes_nothing(gateway):
         ({"refund_id": "ref_missing"}, "refundId"),
     ):
         assert param_of(open_return, charge, **order) == param
-    assert param_of(move, goods, "lost") == "status"
-    assert param_of(move, goods, "approved", label_url="label.pdf") == "labelUrl"
-    assert call(gateway, finding.page, OPS) == [goods]
+    assert param_of(move, rma, "lost") == "status"
+    assert param_of(move, rma, "approved", label_url="label.pdf") == "labelUrl"
+    assert call(gateway, lifecycle.page, OPS) == [rma]

@@ -7,11 +7,11 @@ from datetime import timedelta
 import pytest
 from standardwebhooks.webhooks import Webhook
 
+from gateway.app.runtime import check_secrets
+from gateway.auth.webhook_signing import new_secret
 from gateway.config import load_config
 from gateway.ledger import CommitInDoubt, LedgerUnavailable
-from gateway.runtime import check_secrets
-from gateway.tomlfile import FileError
-from gateway.webhook_signing import new_secret
+from gateway.support.tomlfile import FileError
 from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import AGENT, OVER_100
@@ -178,6 +178,6 @@ def test_an_approval_that_may_have_been_kept_is_not_called_unsent(
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("gateway.approvals.deciding._approve", fail)
+    monkeypatch.setattr("gateway.pipeline.approval._approve", fail)
 
     assert refusal(decide(gateway, held)) == (503, code)

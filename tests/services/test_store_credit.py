@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from gateway.credits import expiry, finding, spending
 from gateway.domain.errors import (
     Conflict,
     GatewayError,
@@ -15,6 +14,7 @@ from gateway.domain.errors import (
 )
 from gateway.domain.money import Money
 from gateway.domain.requests import Repeat
+from gateway.services import store_credit
 from tests.helpers.checks import at_once, code
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OVER_100
@@ -37,12 +37,18 @@ pytestmark = pytest.mark.both_databases
 
 def redeem(gateway, credit, amount, key, actor=OPS, **options):
     return call(
-        gateway, spending.redeem, actor, credit.id, amount=amount, idempotency_key=key, **options
+        gateway,
+        store_credit.redeem,
+        actor,
+        credit.id,
+        amount=amount,
+        idempotency_key=key,
+        **options,
     )
 
 
 def current(gateway, credit):
-    return call(gateway, finding.get, OPS, credit.id)
+    return call(gateway, store_credit.get, OPS, credit.id)
 
 
 def test_credit_is_issued_spent_and_announced_with_no_call_to_the_processor(deployment, receiver):
@@ -56,7 +62,7 @@ def test_credit_is_issued_spent_and_announced_with_no_call_to_the_processor(depl
     assert (part.status, part.remaining.minor) == ("partially_redeemed", 2000)
     assert redeem(gateway, credit, 2000, "b").credit.status == "fully_redeemed"
 
-    spent = call(gateway, finding.redemptions, BOT, credit.id)
+    spent = call(gateway, store_credit.redemptions, BOT, credit.id)
     assert {(one.amount.minor, one.reference) for one in spent} == {(1000, "order-1"), (2000, None)}
     assert logged(gateway, "credit_") == [
         ("credit_issued", "gateway"),
@@ -73,23 +79,23 @@ def test_credit_and_cash_share_the_daily_cap(deployment):
     assert issue(gateway, 3000).credit
     assert code(gateway.refund(charge, 2500)) == "refund_denied"
     denied = issue(gateway, 2500, customer_id="shopper-2")
-    assert (denied.answer.record.state, denied.credit) == ("denied", None)
+    assert (denied.outcome.record.state, denied.credit) == ("denied", None)
 
 
 def test_held_credit_exists_once_approved_and_its_expiry_runs_from_then(deployment):
     gateway = deployment.start(rules=[OVER_100 | {"applies_to": ["store_credit"]}])
     held = issue(gateway, 15_000, expires_in_days=10)
-    assert (held.answer.record.state, held.credit) == ("held", None)
+    assert (held.outcome.record.state, held.credit) == ("held", None)
     gateway.clock.advance(days=1)
-    gateway.approve(held.answer.record.id)
-    credit = call(gateway, finding.get, BOT, held.answer.record.id)
+    gateway.approve(held.outcome.record.id)
+    credit = call(gateway, store_credit.get, BOT, held.outcome.record.id)
     assert credit.expires_at == gateway.clock() + timedelta(days=10)
 
 
 def test_a_repeated_issue_gives_one_credit(gateway):
     answers = at_once(lambda n: issue(gateway, idempotency_key=f"k{n % 2}"), range(8))
     assert len({issued.credit.id for issued in answers}) == 1
-    assert issue(gateway).answer.repeat is Repeat.DUPLICATE
+    assert issue(gateway).outcome.repeat is Repeat.DUPLICATE
     with pytest.raises(IdempotencyConflict):
         issue(gateway, 3001, idempotency_key="k0")
     assert gateway.reserved() == 3000
@@ -132,13 +138,13 @@ def test_a_refund_id_ties_credit_to_that_payment_for_its_own_agent_only(gateway)
 
 
 def test_credit_for_a_return_waits_for_its_inspection(gateway):
-    goods = open_return(gateway, gateway.stripe.add_charge(5000))
+    rma = open_return(gateway, gateway.stripe.add_charge(5000))
     with pytest.raises(NotFound):
-        issue(gateway, return_id=goods.id, actor=OTHER_BOT)
-    assert issue(gateway, return_id=goods.rma_number).credit is None
-    inspect(gateway, goods)
-    [credit] = eventually(lambda: call(gateway, finding.page, BOT))
-    assert (credit.return_id, credit.payment_id) == (goods.id, goods.payment_id)
+        issue(gateway, return_id=rma.id, actor=OTHER_BOT)
+    assert issue(gateway, return_id=rma.rma_number).credit is None
+    inspect(gateway, rma)
+    [credit] = eventually(lambda: call(gateway, store_credit.page, BOT))
+    assert (credit.return_id, credit.payment_id) == (rma.id, rma.payment_id)
 
 
 def test_racing_redemptions_never_go_below_zero(gateway):
@@ -159,7 +165,7 @@ def test_a_redemption_key_spends_once_even_after_the_credit_has_ended(gateway):
     credit, other = issue(gateway).credit, issue(gateway, customer_id="shopper-2").credit
     results = at_once(lambda _: redeem(gateway, credit, 1000, "order-1"), range(6))
     assert [result.is_replay for result in results].count(False) == 1
-    call(gateway, spending.revoke, OPS, credit.id)
+    call(gateway, store_credit.revoke, OPS, credit.id)
     assert redeem(gateway, credit, 1000, "order-1").redemption == results[0].redemption
     for which, amount in ((credit, 999), (other, 1000)):
         with pytest.raises(IdempotencyConflict):
@@ -171,8 +177,8 @@ def test_expired_credit_cannot_be_spent_before_the_worker_has_been_round(deploym
     async def never(_):
         pass
 
-    expire_due = expiry.expire_due
-    monkeypatch.setattr(expiry, "expire_due", never)
+    expire_due = store_credit.expire_due
+    monkeypatch.setattr(store_credit, "expire_due", never)
     gateway = deployment.start()
     credit = issue(gateway, expires_in_days=1).credit
     gateway.clock.advance(hours=23, minutes=59)
@@ -192,7 +198,7 @@ def test_revoking_unspent_credit_frees_the_payment_and_the_cap(gateway):
     charge = gateway.stripe.add_charge(5000)
     credit = issue(gateway, 5000, payment_id=charge["id"]).credit
     for _ in range(2):
-        assert call(gateway, spending.revoke, OPS, credit.id, reason="Cash").status == "revoked"
+        assert call(gateway, store_credit.revoke, OPS, credit.id, reason="Cash").status == "revoked"
     assert (gateway.states(), gateway.reserved()) == (["cancelled"], 0)
     with pytest.raises(Conflict, match="is revoked"):
         redeem(gateway, credit, 1, "k")
@@ -203,7 +209,7 @@ def test_revoking_partly_spent_credit_leaves_it_counted(gateway):
     charge = gateway.stripe.add_charge(5000)
     credit = issue(gateway, 5000, payment_id=charge["id"]).credit
     redeem(gateway, credit, 1, "k")
-    assert call(gateway, spending.revoke, OPS, credit.id).remaining.minor == 0
+    assert call(gateway, store_credit.revoke, OPS, credit.id).remaining.minor == 0
     assert code(gateway.refund(charge, 100)) == "charge_already_refunded"
     assert gateway.reserved() == 5000
 
@@ -214,14 +220,14 @@ def test_each_role_does_only_its_part(gateway):
         with pytest.raises(NotAllowed):
             redeem(gateway, credit, 1, "k", actor)
         with pytest.raises(NotAllowed):
-            call(gateway, spending.revoke, actor, credit.id)
+            call(gateway, store_credit.revoke, actor, credit.id)
     with pytest.raises(NotAllowed):
         issue(gateway, actor=OPS)
-    for read in (finding.get, finding.redemptions):
+    for read in (store_credit.get, store_credit.redemptions):
         with pytest.raises(NotFound):
             call(gateway, read, OTHER_BOT, credit.id)
-    assert call(gateway, finding.page, OTHER_BOT, customer="shopper-1") == []
-    assert call(gateway, finding.page, FINANCE) == [credit]
+    assert call(gateway, store_credit.page, OTHER_BOT, customer="shopper-1") == []
+    assert call(gateway, store_credit.page, FINANCE) == [credit]
 
 
 def test_lists_are_filtered_paged_and_newest_first(gateway):
@@ -232,7 +238,7 @@ def test_lists_are_filtered_paged_and_newest_first(gateway):
     redeem(gateway, made[0], 100, "k")
 
     def amounts(**filters):
-        return [credit.amount.minor for credit in call(gateway, finding.page, BOT, **filters)]
+        return [credit.amount.minor for credit in call(gateway, store_credit.page, BOT, **filters)]
 
     assert amounts() == [102, 101, 100]
     assert amounts(limit=1, offset=1) == [101]
@@ -260,5 +266,5 @@ def test_bad_input_is_named_and_changes_nothing(gateway):
     assert param_of(issue, metadata={"a": "x" * 501}) == "metadata[a]"
     assert param_of(redeem, credit, 1, None) == "Idempotency-Key"
     assert param_of(redeem, credit, 1, "k", currency="eur") == "currency"
-    assert param_of(call, finding.page, OPS, limit=0) == "limit"
-    assert call(gateway, finding.page, OPS) == [credit]
+    assert param_of(call, store_credit.page, OPS, limit=0) == "limit"
+    assert call(gateway, store_credit.page, OPS) == [credit]

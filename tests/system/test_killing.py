@@ -1,4 +1,4 @@
-"""The kill test, at a small size. See docs/testing.md."""
+"""The kill test, at a small size. See docs/develop/testing.md."""
 
 import pytest
 

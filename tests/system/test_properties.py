@@ -8,10 +8,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gateway.approvals.links import make_link
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money, decimals
-from gateway.signing import Signer, encode, new_signing_key
+from gateway.services.links import make_link
+from gateway.support.signing import Signer, encode, new_signing_key
 from gateway.web.forms import parse_form
 from tests.helpers.checks import details
 

@@ -1,4 +1,4 @@
-"""The simulation, at a small size. See docs/testing.md."""
+"""The simulation, at a small size. See docs/develop/testing.md."""
 
 import ast
 import hashlib
@@ -30,7 +30,7 @@ EXERCISED = {
         *(
             f"{moment} commit of {step}"
             for moment in ("before", "after")
-            for step in ("pipeline.admit_and_send", "sending.attempt", "recovery.note")
+            for step in ("submit", "attempt", "record_lookup")
         ),
     ],
     "faults on reads": upstream.FAULTS.keys() - {upstream.HELD},

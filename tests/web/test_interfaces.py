@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 
-from gateway.ledger import freezes
+from gateway.ledger import controls
 from gateway.sandbox import CommitThenError
 from tests.helpers.deployment import AGENT, OVER_100, Deployment
 from tests.helpers.interfaces import Ask, Told, interfaces
@@ -49,11 +49,11 @@ def frozen(gateway, charge):
         ledger = gateway.runtime.context.ledger
         gateway.run(ledger.write(lambda tx: how(tx, AGENT, "test", gateway.clock())))
 
-    change(freezes.freeze)
+    change(controls.freeze)
     try:
         yield
     finally:
-        change(freezes.unfreeze)
+        change(controls.unfreeze)
 
 
 def flagged(gateway, charge):
@@ -149,7 +149,7 @@ MONEY_MOVED = {"paid": "yes", "outcome_unknown": "unknown"}
 def ledger_rows(gateway, request_id):
     """All but ids, and the running total, which differ from one request to the next."""
     record = gateway.record(request_id)
-    decision = record.judgement.decision
+    decision = record.evaluation.decision
     facts = {
         k: v for k, v in decision.facts.items() if not k.startswith(("agent.total", "customer.id"))
     }

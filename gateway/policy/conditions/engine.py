@@ -1,11 +1,9 @@
 """Compiles and evaluates conditions. This is the only module that knows the CEL library."""
 
 import math
-import operator
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache
 
 import cel_expr_python.cel as cel
 from cel_expr_python.ext.ext_strings import ExtStrings
@@ -16,7 +14,6 @@ from gateway.policy.conditions.syntax import ConditionError, Item
 from gateway.policy.facts import FACT_TYPES
 
 MAX_LENGTH = 4000
-_REMEMBERED_RESULTS = 256
 
 _CEL_TYPES = {
     bool: cel.Type.BOOL,
@@ -24,8 +21,6 @@ _CEL_TYPES = {
     str: cel.Type.STRING,
     dict: cel.Type.Map(cel.Type.STRING, cel.Type.STRING),
 }
-_LIMIT = re.compile(r"\s*([\w.]+)\s*([<>]=?)\s*([0-9]+(?:\.[0-9]+)?)\s*")
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # The library cuts text at a NUL, hiding the rest from a rule, and cannot take a lone surrogate.
 _UNSAFE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 
@@ -51,15 +46,6 @@ class Condition:
         self._program = _compile(numbers.with_doubles(items))
         self.fact_names = tuple(dict.fromkeys(fact.text for fact in syntax.tokens(items, "fact")))
 
-        # Flags, counts and prices recur, and a look-up costs a fraction of a call into CEL. Text is
-        # never kept: it may be personal.
-        self._result_of: Callable[..., bool | Undecided] = self._evaluate
-        if all(FACT_TYPES.get(name) in (bool, float) for name in self.fact_names):
-            self._result_of = lru_cache(_REMEMBERED_RESULTS)(self._evaluate)
-        # Ages and sums seldom recur, but most rules only hold one of them to a limit.
-        if (limit := _LIMIT.fullmatch(source)) and FACT_TYPES.get(limit[1]) is float:
-            self._result_of = partial(self._compare, _ORDERINGS[limit[2]], float(limit[3]))
-
         if self._program.return_type() != cel.Type.BOOL:
             raise ConditionError("must be true or false, as in `refund.amount_usd > 100`")
         if not self.fact_names and self.evaluate({}) is not True:
@@ -67,17 +53,9 @@ class Condition:
         _check_patterns(items)
 
     def evaluate(self, facts: Facts) -> bool | Undecided:
-        return self._result_of(*[facts[name] for name in self.fact_names])
-
-    def _compare(
-        self, holds: Callable[[float, float], bool], limit: float, value: Fact | None
-    ) -> bool | Undecided:
-        return holds(value, limit) if isinstance(value, float) else self._evaluate(value)
-
-    def _evaluate(self, *values: Fact | None) -> bool | Undecided:
         # An unknown fact is left unbound. CEL still decides `false && x` and `true || x`, so only
         # a result that depends on it comes back as an error.
-        named = zip(self.fact_names, values, strict=True)
+        named = ((name, facts[name]) for name in self.fact_names)
         known = {name: _plain(fact) for name, fact in named if fact is not None}
         result = _run(self._program, known)
         if isinstance(result, bool):

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from gateway.domain.kinds import Kind
 from gateway.domain.money import currency_code, is_currency
-from gateway.domain.requests import REASON_SYNONYMS, REASONS, Kind
+from gateway.domain.requests import REASON_SYNONYMS, REASONS
 from gateway.policy.conditions import syntax
 from gateway.policy.conditions.syntax import Brackets, ConditionError, Item, Token
 from gateway.policy.risk import MAX_SCORE, Level
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 
 _KNOWN_VALUES = {"refund.reason": REASONS, "refund.kind": tuple(Kind), "risk.level": tuple(Level)}
 _LOWER_CASE_FACTS = ("payment.method", "processor.kind", *_KNOWN_VALUES)

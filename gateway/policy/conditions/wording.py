@@ -3,7 +3,7 @@
 import re
 
 from gateway.policy.facts import FACT_TYPES
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 
 _FUNCTIONS = (
     *("all", "exists", "has", "size", "int", "double", "string"),

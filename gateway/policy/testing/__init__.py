@@ -1,5 +1,5 @@
 """Cases for a pack, written in TOML: facts in, verdict and rules out."""
 
-from gateway.policy.testing.running import Result, Run, find_case_files, run_cases
+from gateway.policy.testing.runner import Result, Run, find_case_files, run_cases
 
 __all__ = ["Result", "Run", "find_case_files", "run_cases"]

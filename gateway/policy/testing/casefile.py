@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
-from gateway import tomlfile
 from gateway.domain.decisions import Fact, Facts
 from gateway.policy.conditions.pitfalls import as_the_fact_spells_it
 from gateway.policy.facts import FACT_TYPES
 from gateway.policy.packs import name_entry
 from gateway.policy.risk import MAX_SCORE
-from gateway.tomlfile import Keyword, ListOf, Location, Table
+from gateway.support import tomlfile
+from gateway.support.tomlfile import Keyword, ListOf, Location, Table
 
 MAX_CASES = 5000
 _MAX_NUMBER = 10**12

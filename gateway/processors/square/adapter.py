@@ -11,20 +11,20 @@ from gateway.config.settings import ProcessorSettings
 from gateway.domain.errors import InvalidRequest, NotFound
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment
-from gateway.domain.records import Call, Movement
+from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.processors.base import (
-    Abilities,
     Accepted,
-    Cue,
+    Capabilities,
     PaymentSearch,
     Probe,
+    RefundEvent,
     RefundPage,
+    RemoteRefund,
     SendResult,
-    Sighting,
+    failing_closed,
 )
-from gateway.processors.reading import failing_closed
-from gateway.processors.square import payments, probing, refunds, webhooks
+from gateway.processors.square import payments, probes, refunds, webhooks
 from gateway.processors.square.api import SquareApi
 from gateway.processors.square.search import find
 
@@ -37,7 +37,7 @@ _POSSIBLE_ID = re.compile(r"[A-Za-z0-9_-]{1,255}")
 class SquareProcessor:
     kind = "square"
     # No `key_lifetime`: Square does not say how long it remembers a key, so nothing is resent.
-    abilities = Abilities(reads_refunds=True)
+    capabilities = Capabilities(reads_refunds=True)
 
     def __init__(
         self,
@@ -79,7 +79,9 @@ class SquareProcessor:
     def check_payable(self, amount: Money) -> None:
         """Square's amounts are ISO 4217 minor units, so every one can be paid."""
 
-    def prepare(self, request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
+    def prepare(
+        self, request: RefundRequest, payment: Payment, amount: Money, tag: str
+    ) -> ProcessorCall:
         return refunds.prepare(request, payment, amount, tag)
 
     async def send(self, movement: Movement) -> SendResult:
@@ -89,10 +91,10 @@ class SquareProcessor:
         with self._reading("The refund"):
             return await refunds.find(self.api, movement)
 
-    async def read_refund(self, refund_id: str, account: str | None) -> Sighting | None:
+    async def read_refund(self, refund_id: str, account: str | None) -> RemoteRefund | None:
         with self._reading("The refund"):
             found = await self.api.retrieve("refund", refund_id)
-            return refunds.sighting(found) if found else None
+            return refunds.remote(found) if found else None
 
     async def list_refunds(
         self, account: str | None, since: datetime, until: datetime | None, cursor: str | None
@@ -109,11 +111,11 @@ class SquareProcessor:
 
     async def read_webhook(
         self, headers: Mapping[str, str], body: bytes, secret: str, url: str, now: datetime
-    ) -> list[Cue]:
+    ) -> list[RefundEvent]:
         return webhooks.read(headers, body, secret, url)
 
     async def probe(self) -> list[Probe]:
-        return await probing.probe(self.api)
+        return await probes.probe(self.api)
 
     def _reading(self, what: str) -> AbstractContextManager[None]:
         return failing_closed(self.id, "Square", what)

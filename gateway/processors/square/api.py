@@ -9,10 +9,10 @@ import httpx
 
 from gateway.config.hosts import stays_on_machine
 from gateway.config.settings import ProcessorSettings
-from gateway.domain.records import Reply
-from gateway.processors import addresses
+from gateway.domain.records import ProcessorReply
+from gateway.processors import base
 from gateway.processors.square import objects
-from gateway.transport import exchange
+from gateway.support.http import exchange
 
 # The version that the gateway's own reads are written for.
 API_VERSION = "2026-11-18"
@@ -33,14 +33,14 @@ class SquareApi:
         self._base_url = settings.base_url or _DEFAULT_BASE_URL
         self.is_live = not _is_sandbox(self._base_url, token)
         if self.is_live:
-            addresses.check_fit_for_live_key(self._base_url)
+            base.check_fit_for_live_key(self._base_url)
         self._token = token
         self._seconds = settings.timeout.total_seconds()
         self._transport = transport
 
     async def call(
         self, method: str, path: str, params: str = "", *, api_version: str | None = None
-    ) -> Reply:
+    ) -> ProcessorReply:
         """`params` is JSON for a POST, and otherwise a query string. Raises `NoAnswer`."""
         headers = {
             "Authorization": f"Bearer {self._token}",
@@ -58,7 +58,7 @@ class SquareApi:
         text = response.body.decode(errors="replace")
         if response.status >= 300:
             text = text.replace(self._token, "[the gateway's key]")
-        return Reply(status=response.status, body=text)
+        return ProcessorReply(status=response.status, body=text)
 
     async def retrieve(self, kind: str, object_id: str) -> dict[str, Any] | None:
         """`None` if Square says that there is no such object."""
@@ -85,7 +85,7 @@ class SquareApi:
             cursor = {"cursor": page.cursor}
 
 
-def document(reply: Reply) -> dict[str, Any]:
+def document(reply: ProcessorReply) -> dict[str, Any]:
     if reply.status in (401, 403):
         raise ValueError(
             f"HTTP {reply.status}: the gateway's Square token is wrong, or lacks a permission"

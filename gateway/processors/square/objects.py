@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from gateway.domain import payments
 from gateway.domain.money import Money, currency_code
-from gateway.domain.records import Reply
+from gateway.domain.records import ProcessorReply
 from gateway.domain.states import State
 from gateway.processors.square.tagging import untagged
 
@@ -166,7 +166,7 @@ class Errors(BaseModel):
     refund: Refund | None = None
 
     @classmethod
-    def of(cls, reply: Reply) -> Self:
+    def of(cls, reply: ProcessorReply) -> Self:
         """Raises `ValueError` if the body is not Square's, as when a proxy wrote it."""
         return cls.model_validate_json(reply.body)
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from gateway.domain.payments import Payment
-from gateway.processors.reading import together
 from gateway.processors.square import objects
 from gateway.processors.square.api import SquareApi
+from gateway.support.concurrency import gather_or_cancel
 
 
 async def read(api: SquareApi, payment_id: str) -> objects.Payment | None:
@@ -39,7 +39,7 @@ async def complete_all(
             map(objects.Refund.model_validate, await refunds_of(api, payment))
         )
 
-    await together(
+    await gather_or_cancel(
         [
             *map(read_disputes, {payment.location_id for payment in payments}),
             *map(read_customer, {p.customer_id for p in payments if p.customer_id}),
@@ -59,7 +59,7 @@ async def complete_all(
 
 async def refunds_of(api: SquareApi, payment: objects.Payment) -> list[dict[str, object]]:
     """By id, at most twenty: the list of refunds lags, and cannot be filtered by payment."""
-    found = await together(api.retrieve("refund", one) for one in payment.refund_ids or ())
+    found = await gather_or_cancel(api.retrieve("refund", one) for one in payment.refund_ids or ())
     if None in found:
         raise ValueError("the payment names a refund that cannot be found")
     return [refund for refund in found if refund]

@@ -6,7 +6,7 @@ from typing import Any
 
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment
-from gateway.domain.records import Call, Movement, Reply
+from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
 from gateway.domain.requests import RefundRequest
 from gateway.domain.states import PAID
 from gateway.domain.time import from_millis, to_millis
@@ -15,13 +15,13 @@ from gateway.processors.base import (
     NotSent,
     RefundPage,
     Refused,
+    RemoteRefund,
     SendResult,
-    Sighting,
     Unknown,
 )
 from gateway.processors.square import objects, payments, tagging
 from gateway.processors.square.api import API_VERSION, SquareApi, document
-from gateway.transport import NeverSent, NoAnswer
+from gateway.support.http import NeverSent, NoAnswer
 
 _MILLISECOND = timedelta(milliseconds=1)
 _REFUSAL_CATEGORIES = (
@@ -32,7 +32,7 @@ _REFUSAL_CATEGORIES = (
 )
 
 
-def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
+def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> ProcessorCall:
     fields = {
         # 43 characters, of the 45 allowed.
         "idempotency_key": f"gateway-{tag}",
@@ -43,7 +43,7 @@ def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -
         "payment_version_token": payment.version,
         "team_member_id": dict(request.processor_params).get("team_member_id"),
     }
-    return Call(
+    return ProcessorCall(
         path="/v2/refunds",
         body=json.dumps({name: value for name, value in fields.items() if value}),
         account=None,
@@ -69,7 +69,7 @@ async def send(api: SquareApi, movement: Movement) -> SendResult:
 async def find(api: SquareApi, movement: Movement) -> Accepted | None:
     payment = await payments.read(api, movement.payment_id)
     for listed in await payments.refunds_of(api, payment) if payment else ():
-        seen = sighting(listed)
+        seen = remote(listed)
         # Staff can type anything into a reason, so the amount has to agree too.
         if (seen.refund.movement_id, seen.refund.amount) == (movement.id, movement.amount):
             return Accepted(seen.refund, seen.reply)
@@ -89,9 +89,9 @@ async def page(
     if until:
         # Square does not say whether its bound is inclusive.
         filters["end_time"] = _timestamp(until + _MILLISECOND)
-    found: list[Sighting] = []
+    found: list[RemoteRefund] = []
     async for listed in api.pages("refund", filters):
-        seen = map(sighting, listed.items)
+        seen = map(remote, listed.items)
         found += (one for one in seen if until is None or one.refund.created_at < until)
         oldest = to_millis(found[-1].refund.created_at) if found else 0
         whole = [one for one in found if to_millis(one.refund.created_at) > oldest]
@@ -100,11 +100,11 @@ async def page(
     return RefundPage(found, None)
 
 
-def sighting(listed: dict[str, Any]) -> Sighting:
+def remote(listed: dict[str, Any]) -> RemoteRefund:
     refund = objects.Refund.model_validate(listed)
-    return Sighting(
+    return RemoteRefund(
         refund=refund.to_domain(),
-        reply=Reply(status=200, body=json.dumps({"refund": listed})),
+        reply=ProcessorReply(status=200, body=json.dumps({"refund": listed})),
         payment_id=refund.refunded_payment,
         reason=tagging.untagged(refund.reason)[0],
     )
@@ -114,7 +114,7 @@ def _timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _classify(reply: Reply, *, was_held: bool) -> SendResult:
+def _classify(reply: ProcessorReply, *, was_held: bool) -> SendResult:
     if reply.status == 200:
         refund = objects.Refund.model_validate(document(reply).get("refund"))
         return Accepted(refund.to_domain(), reply)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from gateway.domain.errors import InvalidRequest
 from gateway.processors.base import PaymentSearch
-from gateway.processors.reading import together
 from gateway.processors.square import objects
 from gateway.processors.square.api import SquareApi, document
+from gateway.support.concurrency import gather_or_cancel
 
 _MOST_PER_LOCATION = 1000
 
@@ -20,7 +20,7 @@ async def find(api: SquareApi, search: PaymentSearch) -> list[objects.Payment]:
     matches = await _test_for(api, search)
     # Without a location, Square lists only the main one's payments.
     locations = [one async for page in api.pages("location", {}) for one in page.items]
-    scans = await together(
+    scans = await gather_or_cancel(
         _scan(api, objects.Location.model_validate(location).id, matches, search.limit)
         for location in locations
     )

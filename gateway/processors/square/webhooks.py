@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from gateway.domain.errors import BadSignature, InvalidRequest
-from gateway.processors.base import Cue
+from gateway.processors.base import RefundEvent
 
 _HEADER = "x-square-hmacsha256-signature"
 
@@ -27,7 +27,7 @@ class _Refund(BaseModel):
     id: str = Field(pattern=r"^[!-~]{1,255}$")
 
 
-def read(headers: Mapping[str, str], body: bytes, secret: str, url: str) -> list[Cue]:
+def read(headers: Mapping[str, str], body: bytes, secret: str, url: str) -> list[RefundEvent]:
     """The signature has no timestamp. An event that is replayed costs one read, and no more."""
     expected = base64.b64encode(hmac.digest(secret.encode(), url.encode() + body, "sha256"))
     if not hmac.compare_digest(expected, headers.get(_HEADER, "").encode()):
@@ -42,4 +42,4 @@ def read(headers: Mapping[str, str], body: bytes, secret: str, url: str) -> list
         refund = _Refund.model_validate(event.data.object.get("refund"))
     except ValidationError:
         raise InvalidRequest("The body is not one of Square's events.") from None
-    return [Cue(event_id=event.event_id, account=None, refund_id=refund.id)]
+    return [RefundEvent(event_id=event.event_id, account=None, refund_id=refund.id)]

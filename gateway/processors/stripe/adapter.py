@@ -11,45 +11,44 @@ import httpx
 
 from gateway.config.settings import ProcessorSettings
 from gateway.domain.errors import InvalidRequest, Unavailable
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment, ProcessorRefund
-from gateway.domain.records import Call, Movement, Reply
-from gateway.domain.requests import TAG, Kind, Leg, RefundRequest
+from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
+from gateway.domain.requests import TAG, Leg, RefundRequest
 from gateway.processors.base import (
-    Abilities,
     Accepted,
-    Cue,
+    Capabilities,
     PaymentSearch,
     Probe,
+    RefundEvent,
     RefundPage,
+    RemoteRefund,
     SendResult,
-    Sighting,
+    failing_closed,
 )
-from gateway.processors.reading import failing_closed
 from gateway.processors.stripe import (
+    api,
     balance_credits,
     credit_notes,
-    history,
-    probing,
+    objects,
+    probes,
     refunds,
-    sending,
-    units,
     webhooks,
 )
-from gateway.processors.stripe.api import StripeApi
-from gateway.processors.stripe.reads import Reader, error_of, success
+from gateway.processors.stripe.api import Reader, StripeApi, error_of, success
 from gateway.processors.stripe.search import find
-from gateway.transport import NoAnswer
+from gateway.support.http import NoAnswer
 
 
-class _WayToGive(Protocol):
+class _Instrument(Protocol):
     """What differs between a refund, a credit note and a balance credit. Each is a module."""
 
     async def read(self, reader: Reader, request: RefundRequest, leg: Leg) -> Payment: ...
 
     def prepare(
         self, request: RefundRequest, payment: Payment, amount: Money, tag: str
-    ) -> Call: ...
+    ) -> ProcessorCall: ...
 
     def where_listed(self, movement: Movement) -> tuple[str, dict[str, str]]:
         """The list, and its filter, that has whatever the movement made."""
@@ -57,7 +56,7 @@ class _WayToGive(Protocol):
     async def outcome(self, reader: Reader, made: dict[str, Any]) -> ProcessorRefund: ...
 
 
-_WAYS: dict[Kind, _WayToGive] = {
+_INSTRUMENTS: dict[Kind, _Instrument] = {
     Kind.REFUND: refunds,
     Kind.CREDIT_NOTE: credit_notes,
     Kind.BALANCE_CREDIT: balance_credits,
@@ -66,8 +65,8 @@ _WAYS: dict[Kind, _WayToGive] = {
 
 class StripeProcessor:
     kind = "stripe"
-    abilities = Abilities(
-        kinds=frozenset(_WAYS),
+    capabilities = Capabilities(
+        kinds=frozenset(_INSTRUMENTS),
         reads_refunds=True,
         cancels=True,
         has_connected_accounts=True,
@@ -92,9 +91,9 @@ class StripeProcessor:
 
     async def read_payment(self, request: RefundRequest, leg: Leg) -> Payment:
         # The gateway's own store credit is given against a payment, as a refund is.
-        way = _WAYS.get(request.kind, refunds)
+        instrument = _INSTRUMENTS.get(request.kind, refunds)
         with self._reading(leg.account, "The payment") as reader:
-            return await way.read(reader, request, leg)
+            return await instrument.read(reader, request, leg)
 
     async def find_payments(self, search: PaymentSearch, account: str | None) -> list[Payment]:
         with self._reading(account, "Payments") as reader:
@@ -102,50 +101,52 @@ class StripeProcessor:
 
     def check_payable(self, amount: Money) -> None:
         try:
-            self.money(units.to_stripe(amount), amount.currency)
+            self.money(objects.to_stripe(amount), amount.currency)
         except ValueError:
             message = f"Invalid amount: Stripe pays only whole {amount.currency}."
             raise InvalidRequest(message, param="amount") from None
 
     def money(self, amount: int, currency: str) -> Money:
-        step = units.step(currency)
+        step = objects.step(currency)
         if amount % step:
             message = f"Invalid amount: in {currency} it must be a multiple of {step}."
             raise InvalidRequest(message, param="amount")
-        return units.from_stripe(amount, currency)
+        return objects.from_stripe(amount, currency)
 
-    def prepare(self, request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
-        return _WAYS[request.kind].prepare(request, payment, amount, tag)
+    def prepare(
+        self, request: RefundRequest, payment: Payment, amount: Money, tag: str
+    ) -> ProcessorCall:
+        return _INSTRUMENTS[request.kind].prepare(request, payment, amount, tag)
 
     async def send(self, movement: Movement) -> SendResult:
-        answer = await sending.post(self.api, movement)
-        if not isinstance(answer, Reply):
+        answer = await api.post(self.api, movement)
+        if not isinstance(answer, ProcessorReply):
             return answer
         reader = Reader(self.id, self.api, movement.account)
         try:
-            made = await _WAYS[movement.kind].outcome(reader, json.loads(answer.body))
+            made = await _INSTRUMENTS[movement.kind].outcome(reader, json.loads(answer.body))
         except ValueError:
-            return sending.unreadable(answer)
+            return api.unreadable(answer)
         return Accepted(made, answer)
 
     async def find_refund(self, movement: Movement) -> Accepted | None:
-        way = _WAYS[movement.kind]
+        instrument = _INSTRUMENTS[movement.kind]
         with self._reading(movement.account, "The payment") as reader:
-            async for listed in reader.each(*way.where_listed(movement)):
+            async for listed in reader.each(*instrument.where_listed(movement)):
                 if (listed.get("metadata") or {}).get(TAG) == movement.id:
-                    reply = Reply(status=200, body=json.dumps(listed))
-                    return Accepted(await way.outcome(reader, listed), reply)
+                    reply = ProcessorReply(status=200, body=json.dumps(listed))
+                    return Accepted(await instrument.outcome(reader, listed), reply)
         return None
 
-    async def read_refund(self, refund_id: str, account: str | None) -> Sighting | None:
+    async def read_refund(self, refund_id: str, account: str | None) -> RemoteRefund | None:
         with self._reading(account, "The refund") as reader:
-            return await history.one(reader, refund_id)
+            return await refunds.read_refund(reader, refund_id)
 
     async def list_refunds(
         self, account: str | None, since: datetime, until: datetime | None, cursor: str | None
     ) -> RefundPage:
         with self._reading(account, "Earlier refunds") as reader:
-            return await history.page(reader, since, until, cursor)
+            return await refunds.list_refunds(reader, since, until, cursor)
 
     async def cancel(self, movement: Movement) -> None:
         path = f"/v1/refunds/{quote(movement.processor_refund_id or '', safe='')}/cancel"
@@ -159,11 +160,11 @@ class StripeProcessor:
 
     async def read_webhook(
         self, headers: Mapping[str, str], body: bytes, secret: str, url: str, now: datetime
-    ) -> list[Cue]:
+    ) -> list[RefundEvent]:
         return webhooks.read(headers, body, secret, now)
 
     async def probe(self) -> list[Probe]:
-        return await probing.probe(self.api)
+        return await probes.probe(self.api)
 
     @contextmanager
     def _reading(self, account: str | None, what: str) -> Iterator[Reader]:

@@ -1,13 +1,24 @@
-"""Authenticated calls to Stripe. The real key is in this module and nowhere else."""
+"""Calls to Stripe, and what each answer proves. The real key is in this module alone."""
 
+import json
 import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
 from gateway.config.settings import ProcessorSettings
-from gateway.domain.records import Reply
-from gateway.processors import addresses
-from gateway.transport import exchange
+from gateway.domain.errors import NotFound
+from gateway.domain.payments import Payment
+from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
+from gateway.domain.requests import TAG, PaymentRef, RefundRequest
+from gateway.processors import base
+from gateway.processors.base import NotSent, Refused, Unknown
+from gateway.processors.stripe import objects
+from gateway.support.http import NeverSent, NoAnswer, exchange
 
 # The version that the gateway's own reads are written for.
 API_VERSION = "2026-12-16.endive"
@@ -15,6 +26,14 @@ API_VERSION = "2026-12-16.endive"
 _DEFAULT_BASE_URL = "https://api.stripe.com"
 # Stripe's errors quote the key with its middle masked. Even that much stays here.
 _QUOTED_KEY = re.compile(r"[sr]k_(?:live|test)_[A-Za-z0-9*.]*[A-Za-z0-9*]")
+
+_REFUSAL_TYPES = ("invalid_request_error", "card_error")
+
+Params = Mapping[str, str | int | Sequence[str]]
+
+# Nothing that could lead to another path, such as `..` or `search`.
+_ID = re.compile(r"[\w-]+_[\w-]+", re.ASCII)
+_MAX_ID_LENGTH = 255
 
 
 class StripeApi:
@@ -28,7 +47,7 @@ class StripeApi:
         self.is_live = not api_key.startswith(("sk_test_", "rk_test_"))
         self._base_url = settings.base_url or _DEFAULT_BASE_URL
         if self.is_live:
-            addresses.check_fit_for_live_key(self._base_url)
+            base.check_fit_for_live_key(self._base_url)
         self._api_key = api_key
         self._seconds = settings.timeout.total_seconds()
         self._transport = transport
@@ -42,7 +61,7 @@ class StripeApi:
         account: str | None,
         api_version: str | None = None,
         idempotency_key: str | None = None,
-    ) -> Reply:
+    ) -> ProcessorReply:
         """`params` is form-encoded. Raises `NoAnswer`."""
         headers = {
             "Authorization": f"Bearer {self._api_key}",
@@ -65,6 +84,138 @@ class StripeApi:
         text = response.body.decode(errors="replace")
         if response.status >= 300:
             text = _QUOTED_KEY.sub("[the gateway's key]", text).replace(self._api_key, "[key]")
-        return Reply(
+        return ProcessorReply(
             status=response.status, body=text, request_id=response.headers.get("Request-Id")
         )
+
+
+def tagged_call(
+    path: str,
+    params: Mapping[str, str],
+    request: RefundRequest,
+    payment: Payment,
+    tag: str,
+    api_version: str,
+) -> ProcessorCall:
+    metadata = {f"metadata[{k}]": v for k, v in (request.metadata | {TAG: tag}).items()}
+    body = urlencode({**params, **metadata})
+    return ProcessorCall(path=path, body=body, account=payment.account, api_version=api_version)
+
+
+async def post(api: StripeApi, movement: Movement) -> ProcessorReply | Refused | NotSent | Unknown:
+    """A `Reply` is Stripe's yes."""
+    call = movement.call
+    assert call is not None
+    try:
+        reply = await api.call(
+            "POST",
+            call.path,
+            call.body,
+            account=call.account,
+            api_version=call.api_version,
+            idempotency_key=f"gateway-{movement.id}",
+        )
+    except NeverSent as error:
+        return NotSent(f"Stripe could not be reached ({error}).")
+    except NoAnswer as error:
+        return Unknown(f"Stripe did not answer ({error}).")
+    try:
+        return reply if reply.status == 200 else _classify(reply)
+    except ValueError:
+        return unreadable(reply)
+
+
+def unreadable(reply: ProcessorReply) -> Unknown:
+    return Unknown(f"Stripe's answer (HTTP {reply.status}) could not be read.")
+
+
+def _classify(reply: ProcessorReply) -> Refused | NotSent | Unknown:
+    """Raises `ValueError` if the body is not Stripe's, as when a proxy wrote it."""
+    if not 400 <= reply.status < 500:
+        return Unknown(f"Stripe answered HTTP {reply.status}.")
+
+    error = error_of(reply)
+    if error.code == "approval_required":
+        held = "Stripe is holding it for its own approval, and pays it if that is given."
+        return Unknown(held, may_resend=False)
+    if reply.status == 409 or error.type == "idempotency_error":
+        return Unknown("Stripe has already seen a call with this idempotency key.")
+    if reply.status == 401:
+        return NotSent("Stripe rejected the gateway's own key.")
+    if reply.status == 429:
+        return NotSent("Stripe is limiting the rate of requests.", reply)
+    # A refusal releases the reservation, so only the kinds that Stripe documents as one count.
+    if reply.status in (400, 402, 403, 404) and error.type in _REFUSAL_TYPES:
+        return Refused(error.message or f"Stripe answered HTTP {reply.status}.", reply)
+    return Unknown(f"Stripe answered HTTP {reply.status}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """Reads from one Stripe account. Any answer but the one expected is a `ValueError`."""
+
+    processor_id: str
+    api: StripeApi
+    account: str | None
+
+    async def get(self, path: str, params: Params) -> ProcessorReply:
+        return await self.api.call("GET", path, urlencode(params, doseq=True), account=self.account)
+
+    async def retrieve(self, kind: str, object_id: str, *expand: str) -> dict[str, Any] | None:
+        """`None` if Stripe has no such object."""
+        if len(object_id) > _MAX_ID_LENGTH or not _ID.fullmatch(object_id):
+            return None
+        reply = await self.api.call(
+            "GET", f"/v1/{kind}s/{object_id}", _expanding(*expand), account=self.account
+        )
+        if reply.status == 404 and error_of(reply).code == "resource_missing":
+            return None
+        if not isinstance(found := json.loads(success(reply)), dict):
+            raise ValueError("an answer of unexpected shape")
+        return found
+
+    async def named(self, kind: str, ref: PaymentRef, *expand: str) -> dict[str, Any]:
+        """What a caller named. Raises `NotFound`."""
+        found = await self.retrieve(kind, ref.id, *expand)
+        if found is None or found.get("deleted"):
+            raise NotFound(f"No such {kind}: '{ref.id[:80]}'.", param=ref.param)
+        return found
+
+    async def each(
+        self, path: str, params: Params, first_page: objects.Page | None = None
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Everything in a list, newest first, read only as far as it is asked for."""
+        page = first_page or page_of(await self.get(path, {"limit": 100, **params}))
+        while True:
+            for item in page.data:
+                yield item
+            if not page.has_more:
+                return
+            after = {"starting_after": str(page.data[-1].get("id"))} if page.data else {}
+            page = page_of(await self.get(path, {"limit": 100, **params, **after}))
+
+
+def success(reply: ProcessorReply) -> str:
+    if reply.status in (401, 403):
+        raise ValueError(
+            f"HTTP {reply.status}: the gateway's Stripe key is wrong, or lacks a permission"
+        )
+    if reply.status != 200:
+        raise ValueError(f"HTTP {reply.status}")
+    return reply.body
+
+
+def page_of(reply: ProcessorReply) -> objects.Page:
+    page = objects.Page.model_validate_json(success(reply))
+    if page.has_more and not page.data:
+        raise ValueError("an empty page that promises more")
+    return page
+
+
+def error_of(reply: ProcessorReply) -> objects.Error:
+    return objects.ErrorBody.model_validate_json(reply.body).error
+
+
+@cache
+def _expanding(*fields: str) -> str:
+    return urlencode({"expand[]": fields}, doseq=True)

@@ -5,13 +5,11 @@ from typing import Any
 
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment, ProcessorRefund
-from gateway.domain.records import Call, Movement
+from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
-from gateway.processors.stripe import objects, units
-from gateway.processors.stripe.api import API_VERSION
-from gateway.processors.stripe.billing_objects import BalanceTransaction
-from gateway.processors.stripe.reads import Reader
-from gateway.processors.stripe.sending import tagged_call
+from gateway.processors.stripe import objects
+from gateway.processors.stripe.api import API_VERSION, Reader, tagged_call
+from gateway.processors.stripe.objects import BalanceTransaction
 
 
 async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
@@ -29,9 +27,9 @@ async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
     )
 
 
-def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
+def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> ProcessorCall:
     params = dict(request.processor_params) | {
-        "amount": str(-units.to_stripe(amount)),
+        "amount": str(-objects.to_stripe(amount)),
         "currency": amount.currency.lower(),
     }
     version = request.api_version or API_VERSION

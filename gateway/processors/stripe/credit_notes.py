@@ -13,15 +13,13 @@ from typing import Any
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment, ProcessorRefund
-from gateway.domain.records import Call, Movement
+from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import PAID, State
-from gateway.processors.stripe import objects, payments
-from gateway.processors.stripe.api import API_VERSION
-from gateway.processors.stripe.billing_objects import CreditNote, Invoice
-from gateway.processors.stripe.reads import Reader, error_of, success
-from gateway.processors.stripe.sending import tagged_call
-from gateway.transport import NoAnswer
+from gateway.processors.stripe import objects, refunds
+from gateway.processors.stripe.api import API_VERSION, Reader, error_of, success, tagged_call
+from gateway.processors.stripe.objects import CreditNote, Invoice
+from gateway.support.http import NoAnswer
 
 _PATH = "/v1/credit_notes"
 _GIVEN_BACK = ("refund_amount", "credit_amount", "out_of_band_amount")
@@ -30,13 +28,13 @@ _REFUND_READ_SECONDS = 3
 
 
 async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
-    invoice, made = await payments.read_invoice(reader, leg.payment_refs[0])
+    invoice, made = await refunds.read_invoice(reader, leg.payment_refs[0])
     preview = await _preview(reader, request, leg)
-    notes = await payments.notes_on(reader, invoice)
+    notes = await refunds.notes_on(reader, invoice)
     charges = [one for one in made if one.stripe_id]
 
     if invoice.status == "paid" and len(charges) == 1:
-        payment = payments.with_notes(await payments.behind(reader, invoice, charges[0]), notes)
+        payment = refunds.with_notes(await refunds.behind(reader, invoice, charges[0]), notes)
     elif charges and preview.post_payment_amount:
         raise InvalidRequest(
             f"The invoice {invoice.id} was paid in parts, so the gateway cannot tell which payment "
@@ -50,7 +48,7 @@ async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
     return replace(payment, quoted=preview.money(preview.total))
 
 
-def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> Call:
+def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> ProcessorCall:
     """Exactly what was previewed, under the same API version, so that it comes to the same."""
     assert amount == payment.quoted
     return tagged_call(_PATH, dict(request.processor_params), request, payment, tag, API_VERSION)
@@ -61,7 +59,7 @@ def where_listed(movement: Movement) -> tuple[str, dict[str, str]]:
 
 
 async def outcome(reader: Reader, made: dict[str, Any]) -> ProcessorRefund:
-    """A note's refund stands for it: bearing no tag, it would otherwise pass for a bypass."""
+    """A note's refund stands for it: with no tag, it would otherwise pass as external."""
     note = CreditNote.model_validate(made)
     if not note.refund_ids:
         return note.as_given(note.total)

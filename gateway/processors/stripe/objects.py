@@ -2,17 +2,50 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel
 
+from gateway.domain.money import Money, currency_code, decimals
 from gateway.domain.payments import Payer, Payment, ProcessorRefund
 from gateway.domain.requests import TAG
 from gateway.domain.states import State
-from gateway.processors.stripe.units import from_stripe
+
+_ZERO_DECIMAL = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF"
+_THREE_DECIMAL = "BHD JOD KWD OMR TND"
+# Stripe gives every other currency two decimals, ISK and UGX included.
+_DECIMALS = dict.fromkeys(_ZERO_DECIMAL.split(), 0) | dict.fromkeys(_THREE_DECIMAL.split(), 3)
+_STEPS = {"ISK": 100, "UGX": 100} | dict.fromkeys(_THREE_DECIMAL.split(), 10)
 
 # Any other status, such as `requires_action`, means that the money is still on its way.
 _FINAL_STATES = {"succeeded": State.SUCCEEDED, "failed": State.FAILED, "canceled": State.CANCELLED}
+
+
+# Stripe's amounts, which for a few currencies are not ISO 4217 minor units.
+
+
+def step(currency: str) -> int:
+    """Stripe takes only multiples of this."""
+    return _STEPS.get(currency, 1)
+
+
+# A refund, its charge and a shop's other charges repeat the same few amounts.
+@lru_cache(maxsize=4096)
+def from_stripe(amount: int, currency: str) -> Money:
+    code = currency_code(currency)
+    return Money(_shift(amount, decimals(code) - _DECIMALS.get(code, 2)), code)
+
+
+def to_stripe(amount: Money) -> int:
+    return _shift(amount.minor, _DECIMALS.get(amount.currency, 2) - decimals(amount.currency))
+
+
+def _shift(amount: int, places: int) -> int:
+    shifted, lost = divmod(amount * 10 ** max(places, 0), 10 ** max(-places, 0))
+    if lost:
+        raise ValueError(f"{amount} is not a whole number of the currency's smallest unit")
+    return int(shifted)
 
 
 class Refund(BaseModel):
@@ -180,3 +213,91 @@ class ErrorBody(BaseModel):
 
 def _addresses(*emails: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(email.strip().lower() for email in emails if email))
+
+
+class _Issued(BaseModel):
+    id: str
+    currency: str
+    created: int
+    metadata: dict[str, str] | None = None
+
+    @property
+    def created_at(self) -> datetime:
+        return datetime.fromtimestamp(self.created, UTC)
+
+    @property
+    def tag(self) -> str | None:
+        return (self.metadata or {}).get(TAG)
+
+    def money(self, amount: int) -> Money:
+        return from_stripe(amount, self.currency)
+
+    def as_given(self, amount: int) -> ProcessorRefund:
+        """Credit is given at once, and cannot fail."""
+        return ProcessorRefund(
+            id=self.id,
+            amount=self.money(amount),
+            state=State.SUCCEEDED,
+            created_at=self.created_at,
+            movement_id=self.tag,
+        )
+
+
+class Invoice(_Issued):
+    """With `customer` and `payments` expanded."""
+
+    status: str
+    amount_paid: int
+    amount_remaining: int
+    post_payment_credit_notes_amount: int
+    number: str | None = None
+    customer: Customer
+    payments: Page
+
+    @property
+    def payer(self) -> Payer:
+        return self.customer.to_payer()
+
+
+class _Source(BaseModel):
+    charge: str | None = None
+    payment_intent: str | None = None
+
+
+class InvoicePayment(BaseModel):
+    status: str
+    amount_paid: int | None = None
+    payment: _Source
+
+    @property
+    def stripe_id(self) -> str | None:
+        """`None` for a payment that was made elsewhere, and only recorded."""
+        return self.payment.payment_intent or self.payment.charge
+
+
+class _LinkedRefund(BaseModel):
+    amount_refunded: int
+    refund: str | None = None
+
+
+class CreditNote(_Issued):
+    status: str
+    total: int
+    # Debt forgiven.
+    pre_payment_amount: int
+    # Given back: as refunds, as balance credit, or outside Stripe.
+    post_payment_amount: int
+    refunds: list[_LinkedRefund]
+
+    @property
+    def refund_ids(self) -> list[str]:
+        return [link.refund for link in self.refunds if link.refund]
+
+    @property
+    def cash(self) -> int:
+        return sum(link.amount_refunded for link in self.refunds if link.refund)
+
+
+class BalanceTransaction(_Issued):
+    # Negative for credit.
+    amount: int

@@ -7,9 +7,9 @@ from gateway.domain.errors import NotFound
 from gateway.domain.payments import Payment
 from gateway.domain.requests import PaymentRef
 from gateway.processors.base import PaymentSearch
-from gateway.processors.reading import together
-from gateway.processors.stripe import objects, payments
-from gateway.processors.stripe.reads import Params, Reader, error_of, page_of
+from gateway.processors.stripe import objects, refunds
+from gateway.processors.stripe.api import Params, Reader, error_of, page_of
+from gateway.support.concurrency import gather_or_cancel
 
 # Where shops commonly keep their order's reference, in a payment's metadata.
 _ORDER_KEYS = ("order_id", "orderId", "order", "order_number", "order_ref", "order_reference")
@@ -18,8 +18,8 @@ _MAX_CUSTOMERS = 10
 # Stripe cannot search for a guest's email address, so this many recent charges are looked through.
 _GUEST_SCAN = 300
 
-_WITH_CHARGE = [f"data.{field}" for field in payments.CHARGE_EXPANSIONS]
-_WITH_INTENT = [f"data.{field}" for field in payments.INTENT_EXPANSIONS]
+_WITH_CHARGE = [f"data.{field}" for field in refunds.CHARGE_EXPANSIONS]
+_WITH_INTENT = [f"data.{field}" for field in refunds.INTENT_EXPANSIONS]
 
 
 async def find(reader: Reader, search: PaymentSearch) -> list[Payment]:
@@ -36,16 +36,16 @@ async def find(reader: Reader, search: PaymentSearch) -> list[Payment]:
             charges = await _of_order(reader, search.value, limit)
     distinct = {charge.id: charge for charge in charges}.values()
     newest = sorted(distinct, key=lambda charge: charge.created, reverse=True)[:limit]
-    return await together(payments.complete(reader, charge) for charge in newest)
+    return await gather_or_cancel(refunds.complete(reader, charge) for charge in newest)
 
 
 async def _of_invoice(reader: Reader, invoice_id: str) -> list[Payment]:
     try:
-        _, made = await payments.read_invoice(reader, PaymentRef(id=invoice_id, param="invoice"))
+        _, made = await refunds.read_invoice(reader, PaymentRef(id=invoice_id, param="invoice"))
     except NotFound:
         return []
     refs = (PaymentRef(id=one.stripe_id, param="invoice") for one in made if one.stripe_id)
-    return await together(payments.read(reader, ref) for ref in refs)
+    return await gather_or_cancel(refunds.read_payment(reader, ref) for ref in refs)
 
 
 async def _of_customer(reader: Reader, customer_id: str, limit: int) -> list[objects.Charge]:
@@ -68,7 +68,7 @@ async def _of_email(reader: Reader, email: str, limit: int) -> list[objects.Char
         # Search is not offered in every country. This filter is, but it minds letter case.
         reply = await reader.get("/v1/customers", {"email": email, "limit": _MAX_CUSTOMERS})
     customers = map(objects.Customer.model_validate, page_of(reply).data)
-    found = await together(
+    found = await gather_or_cancel(
         [
             _recent_with(reader, email.lower()),
             *(_of_customer(reader, c.id, limit) for c in customers),
@@ -91,7 +91,7 @@ async def _of_order(reader: Reader, reference: str, limit: int) -> list[objects.
     if not reference:
         return []
     query = " OR ".join(f"metadata[{_quoted(key)}]:{_quoted(reference)}" for key in _ORDER_KEYS)
-    charges, intents = await together(
+    charges, intents = await gather_or_cancel(
         reader.get(f"/v1/{kind}/search", {"query": query, "limit": limit, "expand[]": expand})
         for kind, expand in (("charges", _WITH_CHARGE), ("payment_intents", _WITH_INTENT))
     )

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from gateway.app.runtime import Runtime
 from gateway.domain.errors import GatewayError, InvalidRequest
 from gateway.domain.inputs import invalid
-from gateway.runtime import Runtime
 from gateway.web.api import endpoints, openapi
 from gateway.web.api.endpoints import Endpoint
 from gateway.web.forms import parse_form, read_body

@@ -2,7 +2,7 @@
 
 from starlette.routing import BaseRoute, Route
 
-from gateway.runtime import Runtime
+from gateway.app.runtime import Runtime
 from gateway.web.console import (
     agents,
     attention,

@@ -7,17 +7,17 @@ from datetime import timedelta
 
 from starlette.responses import Response
 
-from gateway import logs
+from gateway.config.settings import CapsSettings
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.money import Money, decimals
-from gateway.domain.rates import NoRate, Rates
+from gateway.domain.money import Money, NoRate, Rates, decimals
 from gateway.domain.time import Period, calendar_day, calendar_month
-from gateway.ledger import freezes, movements, trends
-from gateway.ledger.usage import ALL_AGENTS
-from gateway.policy.budgets import NEARLY_REACHED, Budget, budgets
-from gateway.policy.caps import Caps, Spend
-from gateway.policy.judge import Policy, Usage
-from gateway.refunds.context import Context
+from gateway.ledger import controls, movements
+from gateway.ledger.movements import ALL_AGENTS
+from gateway.ledger.queries import trends
+from gateway.pipeline import Context
+from gateway.policy.caps import NEARLY_REACHED, Budget, Scope, Usage, Window, budgets
+from gateway.services import oversight
+from gateway.support import logs
 from gateway.web.console import chart
 from gateway.web.console.dispatch import Action
 from gateway.web.console.visit import Visit
@@ -29,8 +29,9 @@ _DAYS = 30
 class Spender:
     # An agent's name, or `ALL_AGENTS`.
     scope: str
-    caps: Caps
-    spend: Spend
+    caps: CapsSettings
+    count_today: int
+    open_holds: int
     # By the cap's name. One that is unlimited, or lacks a rate, has none.
     budgets: dict[str, Budget]
     today: Money
@@ -43,9 +44,9 @@ class Spender:
 async def show(visit: Visit) -> Response:
     context = visit.context
     settings, policies = context.config.settings, context.config.policies
-    spenders = [await _read(context, name, policy.caps) for name, policy in policies.items()]
-    if len(policies) > 1 or settings.caps.as_caps() != Caps():
-        spenders.append(await _read(context, ALL_AGENTS, settings.caps.as_caps()))
+    spenders = [await _read(context, name, settings.agents[name].caps) for name in policies]
+    if len(policies) > 1 or settings.caps.as_caps(Scope.ALL_AGENTS):
+        spenders.append(await _read(context, ALL_AGENTS, settings.caps))
     return await visit.render("agents.html", spenders=spenders, agents=list(policies))
 
 
@@ -54,38 +55,32 @@ async def freeze(visit: Visit) -> Response:
     if agent_id != ALL_AGENTS and agent_id not in context.config.policies:
         raise InvalidRequest("That agent is not in the config.")
     actor = str(visit.actor)
-    await context.ledger.write(lambda tx: freezes.freeze(tx, agent_id, actor, context.clock()))
+    await oversight.set_frozen(context.ledger, agent_id, actor, context.clock(), is_frozen=True)
     logs.info("frozen", agent=agent_id, actor=actor)
     return visit.done()
 
 
 async def unfreeze(visit: Visit) -> Response:
     context, agent_id, actor = visit.context, visit.form.get("agent", ""), str(visit.actor)
-    if agent_id not in await context.ledger.report(freezes.frozen()):
+    if agent_id not in await context.ledger.report(controls.frozen()):
         return visit.done("That freeze had already been lifted.")
-    await context.ledger.write(lambda tx: freezes.unfreeze(tx, agent_id, actor, context.clock()))
+    await oversight.set_frozen(context.ledger, agent_id, actor, context.clock(), is_frozen=False)
     logs.info("unfrozen", agent=agent_id, actor=actor)
     whom = "all agents" if agent_id == ALL_AGENTS else agent_id
     return visit.done(f"The freeze on {whom} is lifted.")
 
 
-async def _read(context: Context, scope: str, caps: Caps) -> Spender:
+async def _read(context: Context, scope: str, caps: CapsSettings) -> Spender:
     server, now = context.config.settings.server, context.clock()
     days: list[Period] = [calendar_day(now, server.timezone)]
     while len(days) < _DAYS:
         days.insert(0, calendar_day(days[0].start - timedelta(seconds=1), server.timezone))
     periods = [calendar_month(now, server.timezone), *days]
     month, *daily = await context.ledger.report(trends.spending(scope, periods))
-    held = movements.count_held(None if scope == ALL_AGENTS else scope)
-    spend = Spend(
-        today=daily[-1].amounts,
-        this_month=month.amounts,
-        count_today=daily[-1].count,
-        open_holds=await context.ledger.report(held),
-    )
+    held = await context.ledger.report(movements.open_holds(scope))
     rates, currency = context.rates.at(now), caps.daily.currency if caps.daily else server.currency
-    usage = Usage(agent=spend, all_agents=Spend(), frozen=False)
-    used = budgets(Policy(caps=caps, processors=frozenset()), usage, rates)
+    usage = Usage(totals={(Scope.AGENT, Window.DAY): daily[-1], (Scope.AGENT, Window.MONTH): month})
+    used = budgets(caps.as_caps(Scope.AGENT), usage, rates)
     sent = {amount for totals in (month, *daily) for amount in totals.amounts}
     bars = [
         chart.Day(day.start, _worth(totals.amounts, currency, rates), totals.count)
@@ -94,7 +89,8 @@ async def _read(context: Context, scope: str, caps: Caps) -> Spender:
     return Spender(
         scope=scope,
         caps=caps,
-        spend=spend,
+        count_today=daily[-1].count,
+        open_holds=held.count,
         budgets={budget.cap.rpartition(".")[2]: budget for budget in used},
         today=bars[-1].amount,
         this_month=_worth(month.amounts, currency, rates),

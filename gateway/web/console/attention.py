@@ -2,12 +2,14 @@
 
 from starlette.responses import Response
 
-from gateway.delivery import resending
+from gateway import pipeline
+from gateway.delivery import admin
 from gateway.domain.actors import Role
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.events import EventType
-from gateway.ledger import Transaction, concerns, outbox
-from gateway.refunds import resolving
+from gateway.ledger import outbox
+from gateway.ledger.queries import attention
+from gateway.services import oversight
 from gateway.web.console.dispatch import Action
 from gateway.web.console.visit import Visit
 from gateway.web.pages.fields import read_note
@@ -23,11 +25,11 @@ _ALERTS = (
 
 async def show(visit: Visit) -> Response:
     report = visit.context.ledger.report
-    groups = {kind: await report(concerns.alerted(kind, _LIMIT + 1)) for kind in _ALERTS}
-    expired = concerns.expired(visit.expired_since, _LIMIT + 1)
+    groups = {kind: await report(attention.alerted(kind, _LIMIT + 1)) for kind in _ALERTS}
+    expired = attention.expired(visit.expired_since, _LIMIT + 1)
     return await visit.render(
         "attention.html",
-        unknown=await report(concerns.unknown(_LIMIT + 1)),
+        unknown=await report(attention.unknown(_LIMIT + 1)),
         groups=groups | {EventType.REFUND_EXPIRED: await report(expired)},
         dead=await report(outbox.dead(_LIMIT + 1)),
         limit=_LIMIT,
@@ -38,12 +40,7 @@ async def mark_seen(visit: Visit) -> Response:
     context, kind, ids = visit.context, visit.form.get("kind"), visit.form.get("ids", "").split()
     if kind not in (*_ALERTS, EventType.REFUND_EXPIRED) or len(ids) > _LIMIT:
         raise InvalidRequest("The form is damaged.")
-    alert, actor = EventType(kind), str(visit.actor)
-
-    def write(tx: Transaction) -> int:
-        return sum(concerns.mark_seen(tx, alert, one, actor, context.clock()) for one in ids)
-
-    count = await context.ledger.write(write)
+    count = await oversight.mark_seen(context, visit.actor, EventType(kind), ids)
     return visit.done(f"Marked {count} as seen." if count else "That had already been seen.")
 
 
@@ -56,7 +53,7 @@ async def resolve(visit: Visit) -> Response:
         raise InvalidRequest(
             "Give the processor's id for the refund if it was paid, and only then."
         )
-    record, was_taken = await resolving.resolve(
+    record, was_taken = await pipeline.resolve(
         visit.context,
         form.get("movement", ""),
         paid_as=paid_as or None,
@@ -70,11 +67,9 @@ async def resolve(visit: Visit) -> Response:
 async def send_again(visit: Visit) -> Response:
     ledger, now, actor = visit.context.ledger, visit.context.clock(), str(visit.actor)
     if event_id := visit.form.get("event"):
-        count = len(
-            await resending.resend(ledger, event_id, visit.form.get("endpoint"), actor, now)
-        )
+        count = len(await admin.resend(ledger, event_id, visit.form.get("endpoint"), actor, now))
     else:
-        count = await resending.resend_failed(ledger, None, actor, now)
+        count = await admin.resend_failed(ledger, None, actor, now)
     return visit.done(f"Sending {count:,} again.")
 
 

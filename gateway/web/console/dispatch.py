@@ -9,11 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from gateway.app.runtime import Runtime
+from gateway.auth import sessions
 from gateway.domain.actors import Role
 from gateway.domain.errors import Conflict, IdempotencyConflict, InvalidRequest
-from gateway.refunds.context import Context
-from gateway.runtime import Runtime
-from gateway.web.console import browser, sessions
+from gateway.pipeline import Context
+from gateway.web.console import browser
 from gateway.web.console.browser import SESSION_COOKIE
 from gateway.web.console.visit import Visit
 from gateway.web.pages.failures import failure_page

@@ -7,12 +7,12 @@ from datetime import timedelta
 
 from starlette.responses import Response, StreamingResponse
 
-from gateway import logs
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.time import calendar_month
-from gateway.refunds.context import Context
-from gateway.reports import periods
-from gateway.reports.statement import statement_csv
+from gateway.pipeline import Context
+from gateway.services import periods
+from gateway.services.export import statement_csv
+from gateway.support import logs
 from gateway.web.console.visit import Visit
 from gateway.web.pages.rendering import HEADERS
 

@@ -4,16 +4,16 @@ import asyncio
 
 from starlette.responses import Response
 
-from gateway.approvals import deciding
-from gateway.approvals.deciding import Ruling
+from gateway import pipeline
 from gateway.domain.actors import Role
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.records import Record
-from gateway.ledger import LedgerUnavailable, records, searching
-from gateway.refunds.authority import authority_over
+from gateway.domain.records import RequestRecord
+from gateway.ledger import LedgerUnavailable, records
+from gateway.ledger.queries import lookup
+from gateway.pipeline import ApproverDecision, authority_over
+from gateway.services.review import choices_of, tally_of
 from gateway.web.console.dispatch import Action
 from gateway.web.console.visit import Visit
-from gateway.web.pages.decision import choices_of, tally_of
 from gateway.web.pages.fields import read_note, ticked
 
 _PAGE_SIZE = 50
@@ -48,14 +48,16 @@ async def reject(visit: Visit) -> Response:
         raise InvalidRequest(f"Tick from 1 to {_PAGE_SIZE} requests to reject.")
     note = read_note(form)
 
-    async def reject_one(record: Record) -> bool:
-        ruling = Ruling(approver=visit.actor.name, note=note, seen=record.judgement.number)
+    async def reject_one(record: RequestRecord) -> bool:
+        decision = ApproverDecision(
+            approver=visit.actor.name, note=note, seen=record.evaluation.number
+        )
         try:
-            return (await deciding.reject(context, record, ruling)).decided_now
+            return (await pipeline.reject(context, record, decision)).decided_now
         except LedgerUnavailable:
             return False
 
-    chosen = await context.ledger.report(searching.requests(ids))
+    chosen = await context.ledger.report(lookup.requests(ids))
     rejected = sum(await asyncio.gather(*map(reject_one, chosen)))
     others = " The rest had been decided, or are still listed." if rejected < len(ids) else ""
     return visit.done(f"Rejected {rejected} of {len(ids)}.{others}")

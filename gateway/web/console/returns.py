@@ -6,7 +6,7 @@ from gateway.domain.actors import Role
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.returns import ARRIVED, ReturnStatus
 from gateway.ledger import records, returns
-from gateway.returns import finding, handling
+from gateway.services.returns import lifecycle
 from gateway.web.console.dispatch import Action
 from gateway.web.console.listing import show_listing
 from gateway.web.console.visit import Visit
@@ -17,27 +17,27 @@ async def show(visit: Visit) -> Response:
     report, term = visit.context.ledger.report, visit.query("q")
     named = await report(returns.find(term))
     found = [named] if named else await report(returns.by_tracking_number(term))
-    return await show_listing(visit, "returns.html", ReturnStatus, found, finding.page)
+    return await show_listing(visit, "returns.html", ReturnStatus, found, lifecycle.page)
 
 
 async def show_one(visit: Visit) -> Response:
-    tracking = await finding.track(visit.context, visit.actor, visit.request.path_params["id"])
-    goods, report = tracking.goods, visit.context.ledger.report
+    tracking = await lifecycle.track(visit.context, visit.actor, visit.request.path_params["id"])
+    rma, report = tracking.rma, visit.context.ledger.report
     return await visit.render(
         "return.html",
-        goods=goods,
+        rma=rma,
         steps=tracking.steps,
-        record=await report(records.get(goods.request_id)) if goods.request_id else None,
+        record=await report(records.get(rma.request_id)) if rma.request_id else None,
         # Completing it can send money, so that has a form of its own.
-        next_statuses=[one for one in goods.next_statuses if one is not ReturnStatus.COMPLETED],
-        can_complete=ReturnStatus.COMPLETED in goods.next_statuses,
-        has_arrived=goods.status in ARRIVED,
+        next_statuses=[one for one in rma.next_statuses if one is not ReturnStatus.COMPLETED],
+        can_complete=ReturnStatus.COMPLETED in rma.next_statuses,
+        has_arrived=rma.status in ARRIVED,
     )
 
 
 async def update(visit: Visit) -> Response:
     form = visit.form
-    await handling.update(
+    await lifecycle.update(
         visit.context,
         visit.actor,
         visit.request.path_params["id"],
@@ -53,7 +53,7 @@ async def inspect(visit: Visit) -> Response:
         raise InvalidRequest("Say whether it passed.")
     passed = result == "passed"
     return_id, notes = visit.request.path_params["id"], read_note(visit.form)
-    await handling.inspect(visit.context, visit.actor, return_id, passed=passed, notes=notes)
+    await lifecycle.inspect(visit.context, visit.actor, return_id, passed=passed, notes=notes)
     return visit.done("The inspection is recorded.")
 
 

@@ -9,10 +9,10 @@ from starlette.responses import Response
 from gateway.domain.decisions import Verdict
 from gateway.domain.money import Money
 from gateway.domain.time import calendar_day
-from gateway.ledger import trends
+from gateway.ledger.queries import trends
+from gateway.pipeline import Context
 from gateway.policy import eligibility
 from gateway.policy.packs import Rule
-from gateway.refunds.context import Context
 from gateway.web.console.search import PAGE_SIZE
 from gateway.web.console.visit import Visit
 

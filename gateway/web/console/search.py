@@ -7,12 +7,13 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.records import OutsideRefund, Record
+from gateway.domain.records import ExternalRefund, RequestRecord
 from gateway.domain.states import NEXT_STATES, State
 from gateway.domain.time import from_millis
-from gateway.ledger import Ledger, searching
-from gateway.ledger.searching import Position, Search
-from gateway.reports import periods
+from gateway.ledger import Ledger
+from gateway.ledger.queries import lookup
+from gateway.ledger.queries.lookup import Position, Search
+from gateway.services import periods
 from gateway.web.console.visit import Visit
 
 PAGE_SIZE = 25
@@ -26,7 +27,7 @@ _SCAN_ROWS = 50_000
 
 async def show(visit: Visit) -> Response:
     filters = {name: visit.query(name) for name in _FILTERS}
-    found: list[Record | OutsideRefund] = []
+    found: list[RequestRecord | ExternalRefund] = []
     following = None
     try:
         found, following = await _find(visit.context.ledger, _read_search(visit))
@@ -56,7 +57,7 @@ def _read_search(visit: Visit) -> Search:
     return Search(
         term=(term, context.ledger.payer_key(payer)) if term else None,
         agent_id=agent if agent and agent != OUTSIDE else None,
-        only_outside=agent == OUTSIDE,
+        only_external=agent == OUTSIDE,
         state=State(state) if state else None,
         since=period.start,
         until=period.end,
@@ -66,17 +67,17 @@ def _read_search(visit: Visit) -> Search:
 
 async def _find(
     ledger: Ledger, search: Search
-) -> tuple[list[Record | OutsideRefund], Position | None]:
+) -> tuple[list[RequestRecord | ExternalRefund], Position | None]:
     """One page, and where the next would start."""
     horizon = None
     if search.needs_scan:
-        horizon = await ledger.report(searching.horizon(search, _SCAN_ROWS))
-    hits = await ledger.report(searching.hits(search, PAGE_SIZE + 1, horizon))
+        horizon = await ledger.report(lookup.horizon(search, _SCAN_ROWS))
+    hits = await ledger.report(lookup.hits(search, PAGE_SIZE + 1, horizon))
     following = None if horizon is None else Position(horizon)
     if len(hits) > PAGE_SIZE:
         hits, following = hits[:PAGE_SIZE], hits[PAGE_SIZE - 1].position
     # A split is listed once, however many of its legs were found.
     distinct = dict.fromkeys(hit.found for hit in hits)
     ids = [one for one in distinct if isinstance(one, str)]
-    records = {record.id: record for record in await ledger.report(searching.requests(ids))}
+    records = {record.id: record for record in await ledger.report(lookup.requests(ids))}
     return [records[one] if isinstance(one, str) else one for one in distinct], following

@@ -9,18 +9,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from gateway import logs
+from gateway.app.runtime import Runtime
+from gateway.auth import sessions
 from gateway.delivery.mailer import Mailer
 from gateway.domain.errors import Unavailable
-from gateway.refunds.context import Context
-from gateway.runtime import Runtime
-from gateway.web.console import attempts, browser, sessions
+from gateway.pipeline import Context
+from gateway.support import logs
+from gateway.web.console import browser
 from gateway.web.console.browser import SESSION_COOKIE
 from gateway.web.pages.failures import failure_page
 
 _MINUTE = timedelta(minutes=1)
 _LINK_MINUTES = sessions.LIFETIMES["link"] // _MINUTE
-_TOO_MANY = f"There have been too many attempts. Wait {attempts.WINDOW // _MINUTE} minutes."
+_TOO_MANY = f"There have been too many attempts. Wait {sessions.ATTEMPT_WINDOW // _MINUTE} minutes."
 _WRONG_KEY = (
     "That key cannot sign in. It must be an approver's or an operator's, "
     "and a live one if the gateway is live."
@@ -53,20 +54,20 @@ async def _sign_in(runtime: Runtime, request: Request) -> Response:
 
 
 async def _try_key(runtime: Runtime, request: Request, key: str) -> Response:
-    context, subject = runtime.context, f"key from {attempts.client_of(request)}"
-    if await attempts.is_exhausted(context, subject, attempts.PER_CLIENT):
+    context, subject = runtime.context, f"key from {browser.client_of(request)}"
+    if await sessions.is_out_of_attempts(context, subject, sessions.ATTEMPTS_PER_CLIENT):
         return _form(runtime, 429, _TOO_MANY)
-    identity = sessions.by_key(runtime, key)
+    identity = sessions.by_key(context, runtime.keys, key)
     if identity and (token := await sessions.begin(context, identity)):
         return _enter(context, request, token)
-    await attempts.spend(context, subject, attempts.PER_CLIENT)
+    await sessions.spend_attempt(context, subject, sessions.ATTEMPTS_PER_CLIENT)
     logs.warning("sign_in_refused", by="key")
     return _form(runtime, 403, _WRONG_KEY)
 
 
 async def _ask_for_link(runtime: Runtime, request: Request, mailer: Mailer, typed: str) -> Response:
-    context, subject = runtime.context, f"link from {attempts.client_of(request)}"
-    if not await attempts.spend(context, subject, attempts.PER_CLIENT):
+    context, subject = runtime.context, f"link from {browser.client_of(request)}"
+    if not await sessions.spend_attempt(context, subject, sessions.ATTEMPTS_PER_CLIENT):
         return _form(runtime, 429, _TOO_MANY)
     # Not awaited, so that neither the answer nor its timing tells whose address it is.
     context.in_flight.start(_mail_links(context, mailer, typed, _destination(request)))
@@ -78,7 +79,9 @@ async def _mail_links(context: Context, mailer: Mailer, typed: str, destination:
     query = f"?{urlencode({'next': destination})}" if destination else ""
     try:
         subject = f"links to {typed.lower()}"
-        if not owners or not await attempts.spend(context, subject, attempts.LINKS_PER_ADDRESS):
+        if not owners or not await sessions.spend_attempt(
+            context, subject, sessions.LINKS_PER_ADDRESS
+        ):
             return
         paragraphs = [
             f"Sign in as the {identity.actor.role} {identity.actor.name}:\n"

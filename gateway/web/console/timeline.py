@@ -1,12 +1,12 @@
-"""A request's entries in the log, and what people wrote about it, as sentences in order."""
+"""A request's journal entries, and what people wrote about it, as sentences in order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from gateway.domain.money import Money
+from gateway.ledger.controls import Note
 from gateway.ledger.journal import Entry
-from gateway.ledger.notes import Note
 
 _VERDICTS = {"allow": "allowed", "step_up": "needs approval", "deny": "denied"}
 _WORDS = {

@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from gateway.domain.actors import Actor, Role
-from gateway.ledger import concerns, freezes, outbox
-from gateway.refunds.context import Context
+from gateway.ledger import controls, outbox
+from gateway.ledger.queries import attention
+from gateway.pipeline import Context
 from gateway.web.console import browser
 from gateway.web.console.browser import NOTICE_COOKIE
 from gateway.web.pages.fields import Form
@@ -53,7 +54,7 @@ class Visit:
     async def render(self, template: str, /, **values: object) -> Response:
         context, report = self.context, self.context.ledger.report
         server, notice = context.config.settings.server, self.request.cookies.get(NOTICE_COOKIE)
-        to_look_at = await report(concerns.count(self.expired_since, _COUNT_LIMIT))
+        to_look_at = await report(attention.count(self.expired_since, _COUNT_LIMIT))
         response = browser.page(
             template,
             self.status,
@@ -64,9 +65,9 @@ class Visit:
             posted=self.form,
             problem=self.problem,
             notice=notice and unquote(notice),
-            to_decide=await report(concerns.count_awaiting_approval(_COUNT_LIMIT)),
+            to_decide=await report(attention.count_awaiting_approval(_COUNT_LIMIT)),
             to_look_at=to_look_at + await report(outbox.count_dead()),
-            frozen=await report(freezes.frozen()),
+            frozen=await report(controls.frozen()),
             is_test=not any(processor.is_live for processor in context.processors.values()),
             home_currency=server.currency,
             zone=server.timezone,

@@ -9,10 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from gateway import logs
+from gateway.app.runtime import Runtime
 from gateway.domain.errors import GatewayError, NotAllowed, NotFound
-from gateway.runtime import Runtime
+from gateway.support import logs
 from gateway.web.forms import read_body
+from gateway.web.mcp.tools import CALLER
 from gateway.web.operations import failures
 from gateway.web.operations.json_text import as_parsed
 from gateway.web.operations.operation import Call
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from gateway.web.mcp.transports import Transports
 
 INTERFACE = "mcp"
-# Where the authenticated caller is in a request's ASGI scope.
-CALLER = "gateway.caller"
 
 _INVALID_REQUEST = -32600
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}

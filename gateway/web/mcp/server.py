@@ -9,9 +9,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from gateway.tomlfile import suggest
-from gateway.web.mcp.gate import CALLER
-from gateway.web.mcp.tools import TOOLS, Tool
+from gateway.support.tomlfile import suggest
+from gateway.web.mcp.tools import CALLER, TOOLS, Tool
 from gateway.web.operations import schemas
 from gateway.web.operations.failures import Error
 from gateway.web.operations.operation import Call, envelope

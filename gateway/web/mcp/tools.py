@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gateway.domain.actors import Role
-from gateway.refunds.routing import open_to
+from gateway.pipeline import processors_open_to
 from gateway.web.operations import (
     approvals,
     disputes,
@@ -17,6 +17,9 @@ from gateway.web.operations import (
 )
 from gateway.web.operations.operation import Call, Operation
 
+# Where the authenticated caller is in a request's ASGI scope.
+CALLER = "gateway.caller"
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -29,7 +32,10 @@ class Tool:
     can_be_undone: bool = False
 
     def is_offered_to(self, call: Call) -> bool:
-        role, kinds = call.actor.role, {one.kind for one in open_to(call.context, call.agent_id)}
+        role, kinds = (
+            call.actor.role,
+            {one.kind for one in processors_open_to(call.context, call.agent_id)},
+        )
         return (
             role in self.operation.roles
             and self.only_for in (None, role)

@@ -9,10 +9,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.domain.actors import Actor
-from gateway.refunds.context import InFlight
-from gateway.web.access import TooManyRequests
-from gateway.web.mcp.gate import CALLER
+from gateway.domain.errors import TooManyRequests
+from gateway.pipeline import InFlight
 from gateway.web.mcp.server import build_server
+from gateway.web.mcp.tools import CALLER
 from gateway.web.operations.operation import Call
 
 MAX_STREAMS = 100

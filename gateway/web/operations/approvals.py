@@ -5,16 +5,15 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gateway.approvals import deciding, escalating, overriding
-from gateway.approvals.deciding import Result, Ruling
+from gateway import pipeline
 from gateway.domain.actors import Role
 from gateway.domain.errors import NotFound
 from gateway.domain.money import Money
-from gateway.domain.records import ApprovalStatus, Record
+from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.states import State
-from gateway.ledger import listing, records
-from gateway.refunds.recovery import current_outcome
-from gateway.refunds.repeats import Answer
+from gateway.ledger import records
+from gateway.ledger.queries import listing
+from gateway.pipeline import ApprovalResult, ApproverDecision, Outcome, current_outcome
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments, BadArgument
 from gateway.web.operations.failures import Unsuccessful
@@ -23,7 +22,7 @@ from gateway.web.operations.refund_views import Approval, ApprovalWord
 from gateway.web.operations.refunds import NamedRefund, visible_record
 
 Note = Annotated[
-    str, Field(min_length=1, max_length=deciding.MAX_NOTE_LENGTH, description="The agent sees it.")
+    str, Field(min_length=1, max_length=pipeline.MAX_NOTE_LENGTH, description="The agent sees it.")
 ]
 
 
@@ -37,13 +36,13 @@ class NamedApproval(Arguments):
     approval_id: fields.Id = Field(description="apr_..., or the id of its refund.")
 
 
-class Remark(NamedApproval):
+class NoteParams(NamedApproval):
     synonyms: ClassVar[Mapping[str, str]] = {"note": "reason"}
 
     reason: Note | None = None
 
 
-class Consent(Remark):
+class ApproveParams(NoteParams):
     amount: fields.Amount | None = Field(
         None, description=f"To approve less than was asked, {fields.UNIT}."
     )
@@ -54,7 +53,7 @@ class Consent(Remark):
     )
 
 
-class Decision(Consent):
+class DecisionParams(ApproveParams):
     decision: fields.Keyword[Literal["approve", "reject", "escalate"]]
 
     @model_validator(mode="after")
@@ -64,7 +63,7 @@ class Decision(Consent):
         return self
 
 
-class Overriding(NamedRefund):
+class OverrideParams(NamedRefund):
     reason: Note
 
 
@@ -87,25 +86,25 @@ async def get_approval(call: Call, arguments: NamedApproval) -> Approval:
 
 
 @operation(Role.APPROVER, moves_money=True)
-async def approve(call: Call, arguments: Consent) -> Approval:
+async def approve(call: Call, arguments: ApproveParams) -> Approval:
     """Approve a held request. It is judged again on fresh facts, and then sent."""
     return await _approve(call, arguments)
 
 
 @operation(Role.APPROVER, changes_things=True)
-async def reject(call: Call, arguments: Remark) -> Approval:
+async def reject(call: Call, arguments: NoteParams) -> Approval:
     """Reject a held request."""
     return await _reject(call, arguments)
 
 
 @operation(Role.APPROVER, changes_things=True)
-async def escalate(call: Call, arguments: Remark) -> Approval:
+async def escalate(call: Call, arguments: NoteParams) -> Approval:
     """Bring in the approver to whom you escalate."""
     return await _escalate(call, arguments)
 
 
 @operation(Role.APPROVER, moves_money=True)
-async def decide(call: Call, arguments: Decision) -> Approval:
+async def decide(call: Call, arguments: DecisionParams) -> Approval:
     """Approve, reject or escalate a held request.
 
     An approved one is judged again on fresh facts, and then sent: read `moneyMoved`.
@@ -115,10 +114,10 @@ async def decide(call: Call, arguments: Decision) -> Approval:
 
 
 @operation(Role.APPROVER, moves_money=True)
-async def override_denial(call: Call, arguments: Overriding) -> Approval:
+async def override_denial(call: Call, arguments: OverrideParams) -> Approval:
     """Override a rule's denial. This makes a new request, and gives it your approval."""
     denied = await visible_record(call, arguments.refund_id)
-    result = await overriding.override(call.context, denied, call.actor.name, arguments.reason)
+    result = await pipeline.override_denial(call.context, denied, call.actor.name, arguments.reason)
     if result.record.state is not State.DENIED:
         _require_effect(call, result)
     return _carried_out(call, result.record)
@@ -135,67 +134,64 @@ async def _list(call: Call, paged: fields.Paged, word: ApprovalWord | None) -> l
     return [_view(call, record) for record in await call.context.ledger.report(query)]
 
 
-def _view(call: Call, record: Record) -> Approval:
+def _view(call: Call, record: RequestRecord) -> Approval:
     policy = call.context.config.policies.get(record.request.agent_id)
     return Approval.of(record, call.actor, policy)
 
 
-async def _held_record(call: Call, arguments: NamedApproval) -> Record:
+async def _held_record(call: Call, arguments: NamedApproval) -> RequestRecord:
     record = await call.context.ledger.read(records.find(arguments.approval_id))
     if record and record.approval and call.agent_id in (None, record.request.agent_id):
         return record
     raise NotFound(f"No such approval: '{arguments.approval_id[:80]}'.", param="approvalId")
 
 
-async def _approve(call: Call, arguments: Consent) -> Approval:
+async def _approve(call: Call, arguments: ApproveParams) -> Approval:
     record = await _held_record(call, arguments)
     amount = Money(arguments.amount, record.amount.currency) if arguments.amount else None
-    ruling = Ruling(
+    decision = ApproverDecision(
         approver=call.actor.name, note=arguments.reason, seen=arguments.seen, amount=amount
     )
-    result = await deciding.approve(call.context, record, ruling)
-    if _is_repeat(call, result, ApprovalStatus.APPROVED) and amount in (None, result.record.amount):
+    result = await pipeline.approve(call.context, record, decision)
+    if result.repeats(call.actor.name, ApprovalStatus.APPROVED) and amount in (
+        None,
+        result.record.amount,
+    ):
         call.is_replay = True
         return _carried_out(call, await current_outcome(call.context, result.record))
     _require_effect(call, result, arguments.seen)
     return _carried_out(call, result.record)
 
 
-async def _reject(call: Call, arguments: Remark) -> Approval:
+async def _reject(call: Call, arguments: NoteParams) -> Approval:
     record = await _held_record(call, arguments)
-    result = await deciding.reject(call.context, record, _ruling(call, arguments, record))
-    call.is_replay = _is_repeat(call, result, ApprovalStatus.REJECTED)
+    result = await pipeline.reject(call.context, record, _decision(call, arguments, record))
+    call.is_replay = result.repeats(call.actor.name, ApprovalStatus.REJECTED)
     if not call.is_replay:
         _require_effect(call, result)
     return _view(call, result.record)
 
 
-async def _escalate(call: Call, arguments: Remark) -> Approval:
+async def _escalate(call: Call, arguments: NoteParams) -> Approval:
     record = await _held_record(call, arguments)
-    result = await escalating.escalate(call.context, record, _ruling(call, arguments, record))
+    result = await pipeline.escalate(call.context, record, _decision(call, arguments, record))
     _require_effect(call, result)
     return _view(call, result.record)
 
 
-def _ruling(call: Call, arguments: Remark, record: Record) -> Ruling:
-    return Ruling(approver=call.actor.name, note=arguments.reason, seen=record.judgement.number)
+def _decision(call: Call, arguments: NoteParams, record: RequestRecord) -> ApproverDecision:
+    return ApproverDecision(
+        approver=call.actor.name, note=arguments.reason, seen=record.evaluation.number
+    )
 
 
-def _is_repeat(call: Call, result: Result, status: ApprovalStatus) -> bool:
-    """The same approver gave the same decision before, and may have missed the answer."""
-    approval = result.record.approval
-    if result.decided_now or approval is None:
-        return False
-    return approval.status is status and approval.decided_by == call.actor.name
-
-
-def _require_effect(call: Call, result: Result, seen: int | None = None) -> None:
+def _require_effect(call: Call, result: ApprovalResult, seen: int | None = None) -> None:
     if result.decided_now:
         return
     approval = _view(call, result.record)
-    if result.obstacles:
+    if result.blockers:
         code = "approval_blocked"
-        message = f"{' '.join(result.obstacles)} No money has moved: {approval.refund_id} is held."
+        message = f"{' '.join(result.blockers)} No money has moved: {approval.refund_id} is held."
         if seen not in (None, approval.seen):
             message += f" When you try again, send seen: {approval.seen} if you accept the facts."
     else:
@@ -205,7 +201,7 @@ def _require_effect(call: Call, result: Result, seen: int | None = None) -> None
     raise Unsuccessful(error.model_copy(update={"approval": approval}))
 
 
-def _carried_out(call: Call, record: Record) -> Approval:
+def _carried_out(call: Call, record: RequestRecord) -> Approval:
     """An approval that was not followed by payment must not read as a success."""
-    failures.require_paid_or_held(Answer(record), call.actor)
+    failures.require_paid_or_held(Outcome(record), call.actor)
     return _view(call, record)

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.inputs import invalid
-from gateway.tomlfile import suggest
+from gateway.support.tomlfile import suggest
 from gateway.web.operations.json_text import check_text
 
 

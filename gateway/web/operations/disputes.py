@@ -6,16 +6,16 @@ from pydantic import Field
 
 from gateway.domain.actors import Role
 from gateway.policy.risk import Level, assess_risk
-from gateway.refunds import flagging
+from gateway.services import oversight
 from gateway.web.operations import fields
-from gateway.web.operations.eligibility import Enquiry
+from gateway.web.operations.eligibility import EligibilityParams
 from gateway.web.operations.operation import ANYONE, Call, operation
 from gateway.web.operations.payments import read_payment
 from gateway.web.operations.refund_arguments import NamedPayment
 from gateway.web.operations.views import Priced, Time, View, price
 
 
-class Suspicion(NamedPayment):
+class FlagParams(NamedPayment):
     reason: fields.Note
 
 
@@ -47,7 +47,7 @@ class Flagged(View):
 
 
 @operation(Role.AGENT)
-async def get_dispute_risk(call: Call, arguments: Enquiry) -> Risk:
+async def get_dispute_risk(call: Call, arguments: EligibilityParams) -> Risk:
     """Score a refund on this payment from 0 to 100 for risk, with the signals behind the score.
 
     It is a heuristic for your own use, and moves no money. Do not tell it to the customer.
@@ -70,8 +70,8 @@ async def get_dispute_risk(call: Call, arguments: Enquiry) -> Risk:
 
 
 @operation(*ANYONE, changes_things=True)
-async def flag_payment(call: Call, arguments: Suspicion) -> Flagged:
+async def flag_payment(call: Call, arguments: FlagParams) -> Flagged:
     """Flag a payment as suspicious, which raises the risk score of its customer's refunds."""
     payment = await read_payment(call, arguments)
-    await flagging.flag(call.context, call.actor, payment, arguments.reason)
+    await oversight.flag(call.context, call.actor, payment, arguments.reason)
     return Flagged(transaction_id=payment.id)

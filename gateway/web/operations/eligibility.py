@@ -4,13 +4,14 @@ from typing import Self
 
 from pydantic import Field
 
+from gateway import pipeline
 from gateway.domain.actors import Role
 from gateway.domain.errors import NotFound
 from gateway.domain.money import Money
 from gateway.domain.requests import RefundRequest
+from gateway.pipeline import Preview, preview_request
 from gateway.policy import eligibility
 from gateway.policy.terms import ItemTerms, Terms
-from gateway.refunds import previewing
 from gateway.web.operations import fields
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -19,7 +20,7 @@ from gateway.web.operations.refund_arguments import Item, NamedPayment
 from gateway.web.operations.views import CustomerMessage, Priced, Rule, Time, View, price
 
 
-class Enquiry(NamedPayment):
+class EligibilityParams(NamedPayment):
     amount: fields.Amount | None = Field(
         None, description=f"A whole number, {fields.UNIT}. By default, all that is left."
     )
@@ -27,17 +28,17 @@ class Enquiry(NamedPayment):
         None, description="Ignored: the customer is whoever made the payment."
     )
 
-    async def preview(self, call: Call, items: list[Item]) -> previewing.Preview:
+    async def preview(self, call: Call, items: list[Item]) -> Preview:
         request = RefundRequest(
             agent_id=call.actor.name,
             interface=call.interface,
             legs=(self.leg(call, self.amount),),
             items=tuple(item.as_item() for item in items),
         )
-        return await previewing.preview(call.context, request)
+        return await preview_request(call.context, request)
 
 
-class ItemisedEnquiry(Enquiry):
+class ItemisedEligibilityParams(EligibilityParams):
     items: fields.ListOf[Item] = Field([], description="What is being returned, if you know.")
 
 
@@ -132,7 +133,7 @@ class Policy(View):
 
 
 @operation(Role.AGENT)
-async def check_eligibility(call: Call, arguments: ItemisedEnquiry) -> Eligibility:
+async def check_eligibility(call: Call, arguments: ItemisedEligibilityParams) -> Eligibility:
     """See whether a payment can be refunded: its return window, fees, limits and the verdict.
 
     It moves no money. With no amount, it checks the most that the return terms allow.
@@ -182,7 +183,7 @@ async def get_policy(call: Call, arguments: NamedPolicy) -> Policy:
     )
 
 
-def _view(seen: previewing.Preview, found: eligibility.Eligibility) -> Eligibility:
+def _view(seen: pipeline.Preview, found: eligibility.Eligibility) -> Eligibility:
     (verdict, explanation), amount = forecast(seen), seen.cases[0].amount
     customer, terms = found.customer, found.terms
     return Eligibility(

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 
 from pydantic import Field
 
-from gateway.domain import customer_words, errors
+from gateway.domain import errors, wording
 from gateway.domain.actors import Actor
 from gateway.domain.decisions import FROZEN
-from gateway.domain.outcomes import explain_duplicate
-from gateway.domain.records import Record
+from gateway.domain.errors import TooManyRequests, Unauthenticated
+from gateway.domain.records import RequestRecord
 from gateway.domain.requests import Repeat
 from gateway.domain.states import IN_DOUBT, PAID, State
+from gateway.domain.wording import explain_duplicate
 from gateway.ledger import CommitInDoubt
-from gateway.refunds.repeats import Answer
-from gateway.web.access import TooManyRequests, Unauthenticated
+from gateway.pipeline import Outcome
 from gateway.web.operations.refund_views import Approval, Refund
 from gateway.web.operations.views import MoneyMoved, View
 
@@ -146,10 +146,10 @@ def about(refund: Refund, code: str, message: str | None = None) -> Error:
     )
 
 
-def require_paid_or_held(answer: Answer, viewer: Actor) -> Refund:
+def require_paid_or_held(outcome: Outcome, viewer: Actor) -> Refund:
     """Callers take any answer without an error to mean "all is well", so the rest are errors."""
-    record, refund = answer.record, Refund.of(answer.record, viewer)
-    if answer.repeat is Repeat.DUPLICATE:
+    record, refund = outcome.record, Refund.of(outcome.record, viewer)
+    if outcome.repeat is Repeat.DUPLICATE:
         raise Unsuccessful(about(refund, "duplicate_refund", explain_duplicate(record)))
     if record.state in PAID or record.state is State.HELD:
         return refund
@@ -176,7 +176,7 @@ def for_error(error: errors.GatewayError, *, moves_money: bool) -> Error:
         sentences.append("It may be retried.")
     elif code == "rate_limited":
         sentences.append("Wait a second and try again.")
-    for_customer = _FOR_CUSTOMER.get(code, customer_words.NOTHING_YET)
+    for_customer = _FOR_CUSTOMER.get(code, wording.NOTHING_YET)
     return Error(
         code=code,
         message=" ".join(sentences),
@@ -196,11 +196,11 @@ def for_crash(*, moves_money: bool) -> Error:
         message="The gateway failed unexpectedly, and money may have moved. "
         "Repeating the same call is safe and gives the outcome.",
         money_moved="unknown",
-        customer_message=customer_words.NOT_CONFIRMED,
+        customer_message=wording.NOT_CONFIRMED,
     )
 
 
-def _code_of_outcome(record: Record) -> str:
+def _code_of_outcome(record: RequestRecord) -> str:
     if record.state in IN_DOUBT:
         return "outcome_unknown"
     if record.may_be_retried:
@@ -212,7 +212,7 @@ def _code_of_outcome(record: Record) -> str:
         return "refund_partially_paid"
     if record.state is State.FAILED:
         return "refund_failed"
-    if record.state is State.DENIED and FROZEN in record.judgement.decision.enforced_ids:
+    if record.state is State.DENIED and FROZEN in record.evaluation.decision.enforced_ids:
         return "agent_frozen"
     return "refund_denied"
 

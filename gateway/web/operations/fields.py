@@ -6,11 +6,11 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from gateway.domain import metadata
+from gateway.domain import inputs
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import currency_code
 from gateway.domain.requests import REASON_SYNONYMS, REASONS, TAG
-from gateway.ledger.listing import Page
+from gateway.ledger.queries.listing import Page
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.json_text import check_text, parse_json
 
@@ -80,18 +80,18 @@ def _unquoted(value: object) -> object:
 def _metadata(value: object) -> dict[str, str]:
     if not isinstance(given := _unquoted(value), dict):
         raise ValueError('it must be an object, like {"ticket": "123"}')
-    if len(given) > metadata.MAX_KEYS:
-        raise ValueError(f"it can have at most {metadata.MAX_KEYS} keys")
+    if len(given) > inputs.MAX_KEYS:
+        raise ValueError(f"it can have at most {inputs.MAX_KEYS} keys")
     pairs = {key: _as_text(item) for key, item in given.items() if item not in (None, "")}
     for key, text in pairs.items():
         if key.strip().lower() == TAG:
             raise ValueError(f"the gateway sets the key {TAG} itself")
-        if not 0 < len(key) <= metadata.MAX_KEY_LENGTH or "[" in key or "]" in key:
+        if not 0 < len(key) <= inputs.MAX_KEY_LENGTH or "[" in key or "]" in key:
             raise ValueError(
-                f"keys have 1 to {metadata.MAX_KEY_LENGTH} characters, and no square brackets"
+                f"keys have 1 to {inputs.MAX_KEY_LENGTH} characters, and no square brackets"
             )
-        if len(text) > metadata.MAX_VALUE_LENGTH:
-            raise ValueError(f"{key} is longer than {metadata.MAX_VALUE_LENGTH} characters")
+        if len(text) > inputs.MAX_VALUE_LENGTH:
+            raise ValueError(f"{key} is longer than {inputs.MAX_VALUE_LENGTH} characters")
     return pairs
 
 
@@ -143,7 +143,7 @@ Metadata = Annotated[
     dict[str, str],
     Field(
         default_factory=dict,
-        max_length=metadata.MAX_KEYS,
+        max_length=inputs.MAX_KEYS,
         description="Your own notes, such as a ticket's id. They come back in callbacks.",
     ),
     BeforeValidator(_metadata),

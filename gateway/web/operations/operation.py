@@ -7,12 +7,11 @@ from typing import Any, get_type_hints
 
 from starlette.datastructures import Headers
 
-from gateway import logs
+from gateway.app.runtime import Runtime
 from gateway.domain.actors import Actor, Role
 from gateway.domain.errors import GatewayError, NotAllowed
-from gateway.refunds.context import Context
-from gateway.runtime import Runtime
-from gateway.web.access import authenticate
+from gateway.pipeline import Context
+from gateway.support import logs
 from gateway.web.operations import failures
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.failures import Error, Unsuccessful
@@ -35,7 +34,9 @@ class Call:
     def authenticated(cls, runtime: Runtime, headers: Headers, interface: str) -> "Call":
         """Raises `Unauthenticated` or `TooManyRequests`."""
         scheme, _, key = headers.get("authorization", "").strip().partition(" ")
-        actor = authenticate(runtime, key.strip() if scheme.lower() == "bearer" else "")
+        actor = runtime.keys.authenticate(
+            runtime.context, key.strip() if scheme.lower() == "bearer" else ""
+        )
         return cls(runtime.context, actor, interface)
 
     @property

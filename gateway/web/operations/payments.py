@@ -5,15 +5,15 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from gateway import pipeline
 from gateway.domain import payments
 from gateway.domain.actors import Role
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.history import merge_history
+from gateway.domain.payments import merge_history
 from gateway.domain.requests import RefundRequest
-from gateway.ledger import summaries
+from gateway.ledger import movements
+from gateway.pipeline import payer_keys
 from gateway.processors.base import PaymentSearch, Processor
-from gateway.refunds import reading, routing
-from gateway.refunds.assessment import payer_keys
 from gateway.web.operations import fields
 from gateway.web.operations.arguments import Arguments, BadArgument
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -54,9 +54,9 @@ class PaymentFilter(Arguments):
 async def read_payment(call: Call, named: NamedPayment) -> payments.Payment:
     leg = named.leg(call)
     if call.agent_id:
-        reading.check_access(call.context, call.agent_id, leg.processor_id, leg.account)
+        pipeline.check_access(call.context, call.agent_id, leg.processor_id, leg.account)
     request = RefundRequest(agent_id=call.actor.name, interface=call.interface, legs=(leg,))
-    return (await reading.read_payments(call.context, request))[0]
+    return (await pipeline.read_payments(call.context, request))[0]
 
 
 @operation(*ANYONE)
@@ -88,19 +88,19 @@ async def find_payments(call: Call, arguments: PaymentFilter) -> list[Payment]:
 def _to_search(call: Call, arguments: PaymentFilter) -> list[Processor]:
     context = call.context
     if arguments.processor:
-        processors = [routing.route(context, call.agent_id, "", arguments.processor)]
+        processors = [pipeline.route(context, call.agent_id, "", arguments.processor)]
     else:
-        processors = routing.open_to(context, call.agent_id)
+        processors = pipeline.processors_open_to(context, call.agent_id)
     if arguments.account:
-        processors = [one for one in processors if one.abilities.has_connected_accounts]
+        processors = [one for one in processors if one.capabilities.has_connected_accounts]
     if not processors:
         raise InvalidRequest("There is no processor to search that way.", param="account")
     for processor in processors if call.agent_id else ():
-        reading.check_access(context, call.actor.name, processor.id, arguments.account)
+        pipeline.check_access(context, call.actor.name, processor.id, arguments.account)
     return processors
 
 
 async def _with_remainder(call: Call, payment: payments.Payment) -> Payment:
     context = call.context
-    query = summaries.bearing_on(payment, *payer_keys(context, payment), context.clock())
+    query = movements.related(payment, *payer_keys(context, payment), context.clock())
     return Payment.of(payment, merge_history(payment, await context.ledger.read(query)).remainder)

@@ -4,11 +4,11 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from gateway import pipeline
 from gateway.domain.actors import Role
 from gateway.domain.decisions import Verdict
 from gateway.domain.money import Money
-from gateway.policy import budgets
-from gateway.refunds import previewing
+from gateway.policy import caps
 from gateway.web.operations.operation import Call, operation
 from gateway.web.operations.payment_views import Payment
 from gateway.web.operations.refund_arguments import ProposedRefund
@@ -36,7 +36,7 @@ class Budget(View):
     remaining_text: str
 
     @classmethod
-    def of(cls, budget: budgets.Budget) -> Self:
+    def of(cls, budget: caps.Budget) -> Self:
         return cls(
             cap=budget.cap,
             limit=budget.limit,
@@ -58,7 +58,7 @@ class Preview(Priced):
     payments: list[Payment]
 
 
-def forecast(seen: previewing.Preview) -> tuple[Forecast, str]:
+def forecast(seen: pipeline.Preview) -> tuple[Forecast, str]:
     """The verdict, and a sentence that explains it."""
     if earlier := seen.repeats:
         state = earlier.movement.state
@@ -86,7 +86,7 @@ async def preview_refund(call: Call, arguments: ProposedRefund) -> Preview:
 
     It reserves nothing and moves no money, so the real call may be answered differently.
     """
-    seen = await previewing.preview(call.context, arguments.request(call))
+    seen = await pipeline.preview_request(call.context, arguments.request(call))
     (verdict, explanation), amount = forecast(seen), seen.cases[0].total
     return Preview(
         **price(amount),

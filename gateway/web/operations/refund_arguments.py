@@ -5,9 +5,10 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from gateway.domain import metadata, requests
-from gateway.domain.requests import MAX_LEGS, Leg, PaymentRef, RefundRequest
-from gateway.refunds import routing
+from gateway import pipeline
+from gateway.domain import inputs, requests
+from gateway.domain.kinds import KINDS, Kind
+from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.web.operations import fields
 from gateway.web.operations.arguments import Arguments, BadArgument
 from gateway.web.operations.operation import Call
@@ -40,7 +41,7 @@ class NamedPayment(Arguments):
     account: fields.Account = None
 
     def leg(self, call: Call, amount: int | None = None, currency: str | None = None) -> Leg:
-        processor = routing.route(call.context, call.agent_id, self.transaction_id, self.processor)
+        processor = pipeline.route(call.context, call.agent_id, self.transaction_id, self.processor)
         return Leg(
             processor_id=processor.id,
             account=self.account,
@@ -51,7 +52,7 @@ class NamedPayment(Arguments):
         )
 
 
-class HowMuch(Arguments):
+class AmountParams(Arguments):
     amount: fields.Amount | None = Field(None, description=f"A whole number, {fields.UNIT}.")
     full_refund: FullRefund = False
 
@@ -66,7 +67,7 @@ class HowMuch(Arguments):
         return self
 
 
-class Particulars(Arguments):
+class RefundParams(Arguments):
     currency: CheckedCurrency = None
     reason: fields.Reason | None = None
     metadata: fields.Metadata
@@ -94,7 +95,7 @@ class Particulars(Arguments):
         )
 
 
-class NewRefund(Particulars, HowMuch, NamedPayment):
+class NewRefund(RefundParams, AmountParams, NamedPayment):
     idempotency_key: fields.IdempotencyKey = None
 
     def request(self, call: Call) -> RefundRequest:
@@ -102,7 +103,7 @@ class NewRefund(Particulars, HowMuch, NamedPayment):
         return self.request_of(call, [leg], self.idempotency_key)
 
 
-class Split(HowMuch, NamedPayment):
+class Split(AmountParams, NamedPayment):
     """One payment's part of a split refund."""
 
     synonyms: ClassVar[Mapping[str, str]] = {
@@ -111,18 +112,20 @@ class Split(HowMuch, NamedPayment):
     }
 
 
-Splits = Annotated[fields.ListOf[Split], Field(min_length=1, max_length=MAX_LEGS)]
+Splits = Annotated[
+    fields.ListOf[Split], Field(min_length=1, max_length=KINDS[Kind.REFUND].max_legs)
+]
 
 
-class OfAnOrder(Particulars):
+class OfAnOrder(RefundParams):
     order_id: fields.Name | None = Field(None, description="Kept as `metadata.order_id`.")
 
     @model_validator(mode="after")
     def _keeps_order_id(self) -> Self:
         if self.order_id and self.metadata.setdefault("order_id", self.order_id) != self.order_id:
             raise BadArgument("orderId", "it differs from metadata.order_id")
-        if len(self.metadata) > metadata.MAX_KEYS:
-            raise BadArgument("metadata", f"it can have {metadata.MAX_KEYS} keys, with order_id")
+        if len(self.metadata) > inputs.MAX_KEYS:
+            raise BadArgument("metadata", f"it can have {inputs.MAX_KEYS} keys, with order_id")
         return self
 
 

@@ -5,14 +5,14 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from gateway.approvals.deciding import amount_on_offer, can_be_reduced
 from gateway.domain.actors import Actor, Role
-from gateway.domain.customer_words import for_customer, paid_so_far
 from gateway.domain.decisions import Verdict
-from gateway.domain.outcomes import explain
-from gateway.domain.records import ApprovalStatus, Movement, Record
-from gateway.domain.requests import NO_PROCESSOR, Kind, PaidLeg
+from gateway.domain.kinds import Kind
+from gateway.domain.records import ApprovalStatus, Movement, RequestRecord
+from gateway.domain.requests import NO_PROCESSOR, PaidLeg
 from gateway.domain.states import PAID, State
+from gateway.domain.wording import explain, for_customer, paid_so_far
+from gateway.pipeline import amount_on_offer, can_be_reduced
 from gateway.policy.judge import Policy
 from gateway.web.operations.payment_views import Payment
 from gateway.web.operations.views import (
@@ -126,7 +126,7 @@ class Refund(Priced, Resource):
     updated_at: Time
 
     @classmethod
-    def of(cls, record: Record, viewer: Actor) -> Self:
+    def of(cls, record: RequestRecord, viewer: Actor) -> Self:
         request, approval, first = record.request, record.approval, record.movement
         has_one_payment = not record.is_split and first.processor_id != NO_PROCESSOR
         # An agent that repeats another's request learns its outcome, and none of its notes.
@@ -150,8 +150,8 @@ class Refund(Priced, Resource):
             metadata=request.metadata if is_open else {},
             initiated_by=_initiator(record),
             agent=request.agent_id if is_open else None,
-            verdict=record.judgement.decision.verdict,
-            rules=Rule.all_of(record.judgement.decision),
+            verdict=record.evaluation.decision.verdict,
+            rules=Rule.all_of(record.evaluation.decision),
             approval_id=approval.id if approval else None,
             approval_expires_at=approval.expires_at if approval else None,
             return_id=request.return_id or record.awaited_return,
@@ -188,7 +188,7 @@ class Approval(Priced, Resource):
     payments: list[Payment] = Field(description="As they were when it was last judged.")
 
     @classmethod
-    def of(cls, record: Record, viewer: Actor, policy: Policy | None) -> Self:
+    def of(cls, record: RequestRecord, viewer: Actor, policy: Policy | None) -> Self:
         approval, refund = record.approval, Refund.of(record, viewer)
         assert approval is not None
         is_escalated = approval.status is ApprovalStatus.PENDING and approval.escalated_to
@@ -201,7 +201,7 @@ class Approval(Priced, Resource):
             message=refund.message,
             trigger=_trigger(record, policy),
             risk_score=refund.dispute_risk_score,
-            seen=record.judgement.number,
+            seen=record.evaluation.number,
             can_be_reduced=can_be_reduced(record),
             asked=list(approval.asked),
             approved_by=[vote.approver for vote in approval.votes],
@@ -212,30 +212,30 @@ class Approval(Priced, Resource):
             created_at=approval.created_at,
             updated_at=refund.updated_at,
             refund=refund,
-            payments=[Payment.of(p) for p in record.judgement.payments if p.basis != "customer"],
+            payments=[Payment.of(p) for p in record.evaluation.payments if p.basis != "customer"],
         )
 
 
-def _initiator(record: Record) -> Literal["api", "mcp", "dashboard"]:
+def _initiator(record: RequestRecord) -> Literal["api", "mcp", "dashboard"]:
     if record.request.override:
         return "dashboard"
     return "mcp" if record.request.interface == "mcp" else "api"
 
 
-def _risk_score(record: Record) -> int | None:
-    score = record.judgement.decision.facts.get("risk.score")
+def _risk_score(record: RequestRecord) -> int | None:
+    score = record.evaluation.decision.facts.get("risk.score")
     return round(score) if isinstance(score, int | float) else None
 
 
-def _last_change(record: Record) -> datetime:
+def _last_change(record: RequestRecord) -> datetime:
     moments = [at for m in record.movements for at in (m.sent_at, m.resolved_at, m.failed_at)]
     moments.append(record.approval.decided_at if record.approval else None)
-    return max([record.judgement.decided_at, *filter(None, moments)])
+    return max([record.evaluation.decided_at, *filter(None, moments)])
 
 
-def _trigger(record: Record, policy: Policy | None) -> Trigger:
+def _trigger(record: RequestRecord, policy: Policy | None) -> Trigger:
     facts_read = {rule.id: rule.when.fact_names for rule in policy.rules} if policy else {}
-    for match in record.judgement.decision.reasons(Verdict.STEP_UP):
+    for match in record.evaluation.decision.reasons(Verdict.STEP_UP):
         for trigger, prefixes in _TRIGGERS.items():
             if any(name.startswith(prefixes) for name in facts_read.get(match.id, [match.id])):
                 return trigger

@@ -2,15 +2,16 @@
 
 from pydantic import Field
 
+from gateway import pipeline
 from gateway.domain.actors import Role
-from gateway.domain.errors import Conflict, NotAllowed, NotFound
-from gateway.domain.records import Record
-from gateway.domain.requests import Kind, RefundRequest, Repeat
+from gateway.domain.errors import Conflict
+from gateway.domain.kinds import Kind
+from gateway.domain.records import RequestRecord
+from gateway.domain.requests import RefundRequest, Repeat
 from gateway.domain.states import State
-from gateway.ledger import listing, records, returns, store_credits
-from gateway.refunds import awaiting, cancelling, pipeline
-from gateway.refunds.recovery import current_outcome
-from gateway.refunds.repeats import Answer
+from gateway.ledger import records, returns, store_credits
+from gateway.ledger.queries import listing
+from gateway.pipeline import Outcome
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -36,24 +37,18 @@ class RefundFilter(fields.Paged):
 
 
 async def submit(call: Call, request: RefundRequest) -> Refund:
-    answer = await pipeline.request_refund(call.context, request)
-    await awaiting.check_is_for_return(call.context.ledger, request, answer)
-    return paid_or_held(call, answer)
+    return paid_or_held(call, await pipeline.submit(call.context, request))
 
 
-def paid_or_held(call: Call, answer: Answer) -> Refund:
+def paid_or_held(call: Call, outcome: Outcome) -> Refund:
     """Raises `Unsuccessful` for any other outcome."""
-    call.is_replay = answer.repeat is Repeat.REPLAY
-    return failures.require_paid_or_held(answer, call.actor)
+    call.is_replay = outcome.repeat is Repeat.REPLAY
+    return failures.require_paid_or_held(outcome, call.actor)
 
 
-async def visible_record(call: Call, any_id: str) -> Record:
+async def visible_record(call: Call, any_id: str) -> RequestRecord:
     """Another agent's request is answered as one that does not exist."""
-    if call.agent_id:
-        return await pipeline.outcome_for(call.context, call.agent_id, any_id)
-    if record := await call.context.ledger.read(records.find(any_id)):
-        return await current_outcome(call.context, record)
-    raise NotFound(f"No such refund: '{any_id[:80]}'.", param="id")
+    return await pipeline.find_outcome(call.context, call.agent_id, any_id)
 
 
 @operation(Role.AGENT, moves_money=True)
@@ -106,11 +101,8 @@ async def list_refunds(call: Call, arguments: RefundFilter) -> list[Refund]:
 async def cancel_refund(call: Call, arguments: NamedRefund) -> Refund:
     """Withdraw a held refund, or cancel one that its processor has not yet paid, if it allows."""
     record = await visible_record(call, arguments.refund_id)
-    if call.agent_id not in (None, record.request.agent_id):
-        message = "Another agent asked for this refund first, so it is not yours to cancel."
-        raise NotAllowed(message, code="role_not_allowed")
     try:
-        return Refund.of(await cancelling.cancel(call.context, record, str(call.actor)), call.actor)
+        return Refund.of(await pipeline.cancel(call.context, record, call.actor), call.actor)
     except Conflict as refusal:
         # With the refund, or `moneyMoved: no` would read as if it had not been paid.
         refund = Refund.of(await call.context.ledger.read(records.get(record.id)), call.actor)
@@ -118,12 +110,12 @@ async def cancel_refund(call: Call, arguments: NamedRefund) -> Refund:
         raise failures.Unsuccessful(error) from refusal
 
 
-async def _with_links(call: Call, record: Record) -> Refund:
+async def _with_links(call: Call, record: RequestRecord) -> Refund:
     """With the store credit that it issued, and any return that was opened for it afterwards."""
     ledger, refund = call.context.ledger, Refund.of(record, call.actor)
     links = {}
     if refund.return_id is None and (opened := await ledger.read(returns.of_request(record.id))):
-        links["return_id"] = max(goods.id for goods in opened)
+        links["return_id"] = max(rma.id for rma in opened)
     if refund.kind is Kind.STORE_CREDIT and (
         credit := await ledger.read(store_credits.find(record.id))
     ):

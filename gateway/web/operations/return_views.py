@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gateway.domain import returns
 from gateway.domain.returns import Rejection, ReturnMethod, ReturnStatus
-from gateway.returns import finding
+from gateway.services.returns import lifecycle
 from gateway.web.operations.refund_views import Refund
 from gateway.web.operations.views import CustomerMessage, Resource, Time, View
 
@@ -69,34 +69,34 @@ class Return(Resource):
     updated_at: Time
 
     @classmethod
-    def of(cls, goods: returns.Return) -> "Return":
+    def of(cls, rma: returns.Return) -> "Return":
         money = (
-            f"See {goods.request_id} for whether money has moved."
-            if goods.request_id
+            f"See {rma.request_id} for whether money has moved."
+            if rma.request_id
             else "It has no refund, and moves no money by itself: ask for one with its `returnId`."
         )
         return Return(
-            id=goods.id,
-            rma_number=goods.rma_number,
-            status=goods.status,
-            rejection=goods.rejection,
-            message=f"The {_standing(goods)} {money}",
-            customer_message=f"Your {_standing(goods)}",
-            next_statuses=goods.next_statuses,
-            transaction_id=goods.payment_id,
-            processor=goods.processor_id,
-            refund_id=goods.request_id,
-            items=[ReturnedItem.model_validate(item, from_attributes=True) for item in goods.items],
-            return_method=goods.method,
-            method=goods.method,
-            shipment=Shipment.of(goods.shipment) if goods.shipment else None,
-            customer_email=goods.customer_email,
-            customer_notes=goods.customer_notes,
-            inspection_notes=goods.inspection_notes,
-            metadata=goods.metadata,
-            deadline=goods.deadline,
-            created_at=goods.created_at,
-            updated_at=goods.updated_at,
+            id=rma.id,
+            rma_number=rma.rma_number,
+            status=rma.status,
+            rejection=rma.rejection,
+            message=f"The {_standing(rma)} {money}",
+            customer_message=f"Your {_standing(rma)}",
+            next_statuses=rma.next_statuses,
+            transaction_id=rma.payment_id,
+            processor=rma.processor_id,
+            refund_id=rma.request_id,
+            items=[ReturnedItem.model_validate(item, from_attributes=True) for item in rma.items],
+            return_method=rma.method,
+            method=rma.method,
+            shipment=Shipment.of(rma.shipment) if rma.shipment else None,
+            customer_email=rma.customer_email,
+            customer_notes=rma.customer_notes,
+            inspection_notes=rma.inspection_notes,
+            metadata=rma.metadata,
+            deadline=rma.deadline,
+            created_at=rma.created_at,
+            updated_at=rma.updated_at,
         )
 
 
@@ -119,17 +119,17 @@ class Tracking(Shipment):
     events: list[TrackingEvent]
 
     @classmethod
-    def of_return(cls, tracking: finding.Tracking) -> Self:
-        goods = tracking.goods
+    def of_return(cls, tracking: lifecycle.Tracking) -> Self:
+        rma = tracking.rma
         return cls(
-            **dict(Shipment.of(goods.shipment or returns.Shipment())),
-            return_id=goods.id,
-            rma_number=goods.rma_number,
-            status=goods.status,
-            customer_message=f"Your {_standing(goods)}",
+            **dict(Shipment.of(rma.shipment or returns.Shipment())),
+            return_id=rma.id,
+            rma_number=rma.rma_number,
+            status=rma.status,
+            customer_message=f"Your {_standing(rma)}",
             events=[TrackingEvent(status=step.status, at=step.at) for step in tracking.steps],
         )
 
 
-def _standing(goods: returns.Return) -> str:
-    return f"return {goods.rma_number} {_STANDING[goods.rejection or goods.status]}."
+def _standing(rma: returns.Return) -> str:
+    return f"return {rma.rma_number} {_STANDING[rma.rejection or rma.status]}."

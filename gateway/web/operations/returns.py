@@ -11,8 +11,8 @@ from gateway.domain.inputs import MAX_NOTE_LENGTH
 from gateway.domain.returns import ItemCondition, ItemReason, ReturnMethod, ReturnStatus
 from gateway.domain.states import IN_DOUBT, State
 from gateway.ledger import records
-from gateway.refunds.repeats import Answer
-from gateway.returns import finding, handling, opening
+from gateway.pipeline import Outcome
+from gateway.services.returns import intake, lifecycle
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -59,7 +59,7 @@ class NamedReturn(Arguments):
     return_id: fields.Id = Field(description="ret_..., or its RMA number.")
 
 
-class ReturnNews(NamedReturn):
+class ReturnUpdateParams(NamedReturn):
     status: fields.Keyword[ReturnStatus] | None = None
     carrier: fields.Name | None = None
     tracking_number: fields.Name | None = None
@@ -81,24 +81,24 @@ async def create_return(call: Call, arguments: NewReturn) -> Return:
     """
     given = dict(arguments)
     given["items"] = [returns.ReturnItem(**dict(item)) for item in arguments.items]
-    order = opening.ReturnOrder(
+    order = intake.ReturnOrder(
         payment_id=given.pop("transaction_id"), agent_id=given.pop("agent"), **given
     )
-    opened = await opening.create(call.context, call.actor, order)
+    opened = await intake.create(call.context, call.actor, order)
     call.is_replay = opened.is_replay
-    return Return.of(opened.goods)
+    return Return.of(opened.rma)
 
 
 @operation(*ANYONE)
 async def get_return(call: Call, arguments: NamedReturn) -> Return:
     """See a return."""
-    return Return.of(await finding.get(call.context, call.actor, arguments.return_id))
+    return Return.of(await lifecycle.get(call.context, call.actor, arguments.return_id))
 
 
 @operation(*ANYONE)
 async def list_returns(call: Call, arguments: ReturnFilter) -> list[Return]:
     """List returns, newest first. An agent sees only its own. A short page is the last."""
-    page = await finding.page(
+    page = await lifecycle.page(
         call.context,
         call.actor,
         customer=arguments.customer_id,
@@ -106,29 +106,29 @@ async def list_returns(call: Call, arguments: ReturnFilter) -> list[Return]:
         limit=arguments.limit,
         offset=arguments.offset,
     )
-    return [Return.of(goods) for goods in page]
+    return [Return.of(rma) for rma in page]
 
 
 @operation(*ANYONE)
 async def track_return(call: Call, arguments: NamedReturn) -> Tracking:
     """See where a return is: its status, its shipment and each step so far."""
-    return Tracking.of_return(await finding.track(call.context, call.actor, arguments.return_id))
+    return Tracking.of_return(await lifecycle.track(call.context, call.actor, arguments.return_id))
 
 
 @operation(Role.AGENT, Role.OPERATOR, changes_things=True)
 async def cancel_return(call: Call, arguments: NamedReturn) -> Return:
     """Cancel a return that has not been sent, and any refund that is waiting for it."""
-    return Return.of(await handling.cancel(call.context, call.actor, arguments.return_id))
+    return Return.of(await lifecycle.cancel(call.context, call.actor, arguments.return_id))
 
 
 @operation(Role.OPERATOR, moves_money=True)
-async def update_return(call: Call, arguments: ReturnNews) -> UpdatedReturn:
+async def update_return(call: Call, arguments: ReturnUpdateParams) -> UpdatedReturn:
     """Move a return to one of its `nextStatuses`, record its shipment, or both.
 
     `completed` sends the refund that was waiting for it, after judging it again.
     """
-    goods = await handling.update(call.context, call.actor, **dict(arguments))
-    return await _with_refund(call, goods)
+    rma = await lifecycle.update(call.context, call.actor, **dict(arguments))
+    return await _with_refund(call, rma)
 
 
 @operation(Role.OPERATOR, moves_money=True)
@@ -137,17 +137,17 @@ async def inspect_return(call: Call, arguments: Inspection) -> UpdatedReturn:
 
     A pass sends the refund that was waiting, after judging it again. A failure cancels it.
     """
-    goods = await handling.inspect(call.context, call.actor, **dict(arguments))
-    return await _with_refund(call, goods)
+    rma = await lifecycle.inspect(call.context, call.actor, **dict(arguments))
+    return await _with_refund(call, rma)
 
 
-async def _with_refund(call: Call, goods: returns.Return) -> UpdatedReturn:
+async def _with_refund(call: Call, rma: returns.Return) -> UpdatedReturn:
     refund = None
-    if goods.request_id:
+    if rma.request_id:
         with failures.after_paying():
-            record = await call.context.ledger.read(records.get(goods.request_id))
+            record = await call.context.ledger.read(records.get(rma.request_id))
         is_unclear = record.state in IN_DOUBT | {State.PARTIALLY_PAID}
-        if goods.status is ReturnStatus.COMPLETED and is_unclear:
-            failures.require_paid_or_held(Answer(record), call.actor)
+        if rma.status is ReturnStatus.COMPLETED and is_unclear:
+            failures.require_paid_or_held(Outcome(record), call.actor)
         refund = Refund.of(record, call.actor)
-    return UpdatedReturn(**dict(Return.of(goods)), refund=refund)
+    return UpdatedReturn(**dict(Return.of(rma)), refund=refund)

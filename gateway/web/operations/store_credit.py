@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from gateway.credits import finding, issuing, spending
 from gateway.domain.actors import Role
 from gateway.domain.credits import Credit, CreditStatus, CreditType
 from gateway.domain.credits import Redemption as Spent
@@ -13,6 +12,7 @@ from gateway.domain.errors import NotFound
 from gateway.domain.requests import CreditTerms
 from gateway.domain.states import State
 from gateway.ledger import records
+from gateway.services import store_credit
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -52,7 +52,7 @@ class NamedCredit(Arguments):
     credit_id: fields.Id = Field(description="sc_..., or the id of the request for it (ref_...).")
 
 
-class Spending(NamedCredit):
+class RedeemParams(NamedCredit):
     amount: fields.Amount
     idempotency_key: fields.Name = Field(description="Required, so that a retry spends no more.")
     currency: fields.Currency | None = Field(None, description="If given, it must be the credit's.")
@@ -158,9 +158,9 @@ async def issue_store_credit(call: Call, arguments: NewCredit) -> StoreCredit:
     twice.
     """
     given = dict(arguments)
-    order = issuing.CreditOrder(payment_id=given.pop("transaction_id"), **given)
-    issued = await issuing.issue(call.context, call.actor, order, call.interface)
-    asked, terms = paid_or_held(call, issued.answer), issued.answer.record.request.credit
+    order = store_credit.CreditOrder(payment_id=given.pop("transaction_id"), **given)
+    issued = await store_credit.issue(call.context, call.actor, order, call.interface)
+    asked, terms = paid_or_held(call, issued.outcome), issued.outcome.record.request.credit
     if issued.credit:
         return StoreCredit.of(replace(issued.credit, metadata=asked.metadata))
     if asked.state is not State.HELD:
@@ -174,7 +174,7 @@ async def get_store_credit(call: Call, arguments: NamedCredit) -> StoreCredit:
     """See a store credit and what is left of it, or how the request for one stands."""
     record = await call.context.ledger.read(records.find(arguments.credit_id))
     try:
-        return StoreCredit.of(await finding.get(call.context, call.actor, arguments.credit_id))
+        return StoreCredit.of(await store_credit.get(call.context, call.actor, arguments.credit_id))
     except NotFound:
         if record and record.request.credit and call.agent_id in (None, record.request.agent_id):
             return StoreCredit.unissued(Refund.of(record, call.actor), record.request.credit)
@@ -184,7 +184,7 @@ async def get_store_credit(call: Call, arguments: NamedCredit) -> StoreCredit:
 @operation(*ANYONE)
 async def list_store_credits(call: Call, arguments: CreditFilter) -> list[StoreCredit]:
     """List issued store credit, newest first. An agent sees only what it issued."""
-    page = await finding.page(
+    page = await store_credit.page(
         call.context,
         call.actor,
         customer=arguments.customer_id,
@@ -198,14 +198,14 @@ async def list_store_credits(call: Call, arguments: CreditFilter) -> list[StoreC
 @operation(*ANYONE)
 async def list_redemptions(call: Call, arguments: NamedCredit) -> list[Redemption]:
     """List what a store credit has been spent on, oldest first."""
-    spent = await finding.redemptions(call.context, call.actor, arguments.credit_id)
+    spent = await store_credit.redemptions(call.context, call.actor, arguments.credit_id)
     return [Redemption.of(one) for one in spent]
 
 
 @operation(Role.OPERATOR, moves_money=True)
-async def redeem_store_credit(call: Call, arguments: Spending) -> RedeemedCredit:
+async def redeem_store_credit(call: Call, arguments: RedeemParams) -> RedeemedCredit:
     """Spend store credit: all of `amount`, or nothing."""
-    done = await spending.redeem(call.context, call.actor, **dict(arguments))
+    done = await store_credit.redeem(call.context, call.actor, **dict(arguments))
     call.is_replay = done.is_replay
     credit = StoreCredit.of(done.credit)
     return RedeemedCredit(**dict(credit), redemption=Redemption.of(done.redemption))
@@ -214,4 +214,4 @@ async def redeem_store_credit(call: Call, arguments: Spending) -> RedeemedCredit
 @operation(Role.OPERATOR, changes_things=True)
 async def revoke_store_credit(call: Call, arguments: Revocation) -> StoreCredit:
     """Take back what is left of a store credit."""
-    return StoreCredit.of(await spending.revoke(call.context, call.actor, **dict(arguments)))
+    return StoreCredit.of(await store_credit.revoke(call.context, call.actor, **dict(arguments)))

@@ -4,20 +4,20 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from gateway import pipeline
 from gateway.domain.actors import Role
 from gateway.domain.requests import Leg, PaymentRef
-from gateway.refunds import routing
 from gateway.web.operations import fields
 from gateway.web.operations.arguments import BadArgument
 from gateway.web.operations.operation import Call, operation
-from gateway.web.operations.refund_arguments import HowMuch, Particulars
+from gateway.web.operations.refund_arguments import AmountParams, RefundParams
 from gateway.web.operations.refund_views import Refund
 from gateway.web.operations.refunds import submit
 
 KIND = "stripe"
 
 
-class StripeRefund(Particulars, HowMuch):
+class StripeRefund(RefundParams, AmountParams):
     model_config = ConfigDict(alias_generator=str)
 
     charge: fields.Id | None = Field(None, description="ch_... or py_...")
@@ -52,7 +52,7 @@ async def stripe_refund(call: Call, arguments: StripeRefund) -> Refund:
     it is paid now, held for a person, or denied. Read `moneyMoved` and `message` in the answer: a
     held refund (status `pending`) has not been paid. Repeating a call never pays twice.
     """
-    processor = routing.of_kind(call.context, call.actor.name, KIND, arguments.processor)
+    processor = pipeline.route_by_kind(call.context, call.actor.name, KIND, arguments.processor)
     leg = Leg(
         processor_id=processor.id,
         account=arguments.account,

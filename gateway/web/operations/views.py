@@ -8,8 +8,8 @@ from pydantic.alias_generators import to_camel
 
 from gateway.domain.decisions import Decision, Verdict
 from gateway.domain.money import Money
-from gateway.domain.spelling import in_words
 from gateway.domain.time import iso
+from gateway.domain.wording import amount_in_words
 
 Time = Annotated[
     datetime, PlainSerializer(iso), WithJsonSchema({"type": "string", "format": "date-time"})
@@ -54,7 +54,7 @@ def price(amount: Money) -> Price:
         amount=amount.minor,
         currency=amount.currency.lower(),
         amount_text=str(amount),
-        amount_in_words=in_words(amount),
+        amount_in_words=amount_in_words(amount),
     )
 
 

@@ -5,10 +5,10 @@ from datetime import datetime
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway.approvals.links import Link, open_link
+from gateway.app.runtime import Runtime
 from gateway.domain.states import State
-from gateway.refunds.context import Context
-from gateway.runtime import Runtime
+from gateway.pipeline import Context
+from gateway.services.links import Link, open_link
 from gateway.web.forms import read_form
 from gateway.web.pages.decision import decide, read_card
 from gateway.web.pages.failures import failure_page

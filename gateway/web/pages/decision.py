@@ -3,23 +3,28 @@
 import re
 from dataclasses import dataclass
 
-from gateway.approvals import deciding, escalating
-from gateway.approvals.background import Background, read_background
-from gateway.approvals.deciding import MAX_NOTE_LENGTH, Result, Ruling
+from gateway import pipeline
 from gateway.domain.decisions import Match, Verdict
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money
-from gateway.domain.records import Record
+from gateway.domain.records import RequestRecord
 from gateway.domain.states import State
 from gateway.ledger import records
-from gateway.refunds.authority import Authority, authority_over
-from gateway.refunds.context import Context
+from gateway.pipeline import ApprovalResult, ApproverDecision, Context, authority_over
+from gateway.services.review import (
+    Background,
+    Choices,
+    Tally,
+    choices_of,
+    read_background,
+    tally_of,
+)
 from gateway.web.pages.fields import Form, read_amount, read_note
 
 _DECISIONS = {
-    "approve": deciding.approve,
-    "reject": deciding.reject,
-    "escalate": escalating.escalate,
+    "approve": pipeline.approve,
+    "reject": pipeline.reject,
+    "escalate": pipeline.escalate,
 }
 
 
@@ -28,7 +33,7 @@ class Attempt:
     """What came of a posted form."""
 
     form: Form
-    result: Result
+    result: ApprovalResult
     is_malformed: bool = False
 
     @property
@@ -37,35 +42,12 @@ class Attempt:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Choices:
-    """What one approver can do with a request that is waiting."""
-
-    approver: str
-    # Why they cannot approve all that is on offer.
-    objection: str | None
-    can_approve: bool
-    can_reduce: bool
-    # Their yes would not be the last one needed.
-    needs_others: bool
-    escalate_to: str | None
-    max_note_length: int = MAX_NOTE_LENGTH
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Tally:
-    on_offer: Money
-    still_needed: int
-    # Those who could give the approvals that are missing.
-    waiting_for: list[str]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Card:
-    record: Record
+    record: RequestRecord
     is_test: bool
     attempt: Attempt | None
     # The request that an approver made in place of this denied one, unless it too ended unpaid.
-    overridden_by: Record | None = None
+    overridden_by: RequestRecord | None = None
     # These three only while it awaits approval, and `choices` only for an approver.
     background: Background | None = None
     tally: Tally | None = None
@@ -73,30 +55,32 @@ class Card:
 
     @property
     def reasons(self) -> list[Match]:
-        return self.record.judgement.decision.reasons(Verdict.STEP_UP)
+        return self.record.evaluation.decision.reasons(Verdict.STEP_UP)
 
     @property
     def denials(self) -> list[Match]:
-        return self.record.judgement.decision.reasons(Verdict.DENY)
+        return self.record.evaluation.decision.reasons(Verdict.DENY)
 
 
-async def decide(context: Context, record: Record, approver: str, form: Form) -> Attempt:
+async def decide(context: Context, record: RequestRecord, approver: str, form: Form) -> Attempt:
     """Raises `Unavailable`."""
     try:
         act = _DECISIONS.get(form.get("decision", ""))
         if act is None:
             raise InvalidRequest("The decision must be approve, reject or escalate.")
-        amount = _amount_approved(form, record) if act is deciding.approve else None
+        amount = _amount_approved(form, record) if act is pipeline.approve else None
         # A script that posts only its decision has seen no recheck, however often it retries.
         seen = _hidden_number(form, "seen", 1)
-        ruling = Ruling(approver=approver, note=read_note(form), seen=seen, amount=amount)
-        return Attempt(form, await act(context, record, ruling))
+        decision = ApproverDecision(
+            approver=approver, note=read_note(form), seen=seen, amount=amount
+        )
+        return Attempt(form, await act(context, record, decision))
     except InvalidRequest as error:
-        return Attempt(form, Result(record, obstacles=(str(error),)), is_malformed=True)
+        return Attempt(form, ApprovalResult.blocked(record, str(error)), is_malformed=True)
 
 
 async def read_card(
-    context: Context, record: Record, approver: str | None, attempt: Attempt | None = None
+    context: Context, record: RequestRecord, approver: str | None, attempt: Attempt | None = None
 ) -> Card:
     processors = (context.processors.get(leg.processor_id) for leg in record.movements)
     is_test = all(processor and not processor.is_live for processor in processors)
@@ -117,41 +101,7 @@ async def read_card(
     )
 
 
-def tally_of(authority: Authority, record: Record) -> Tally:
-    voters, on_offer = _voters(record), deciding.amount_on_offer(record)
-    unmet = [q.among for q in authority.quorums if q.still_needed(voters)]
-    able = (
-        name
-        for name in frozenset[str]().union(*unmet) - voters
-        if authority.is_within_limit(name, on_offer)
-    )
-    return Tally(
-        on_offer=on_offer, still_needed=authority.still_needed(voters), waiting_for=sorted(able)
-    )
-
-
-def choices_of(authority: Authority, record: Record, approver: str) -> Choices:
-    assert record.approval is not None
-    voters, is_named = _voters(record), authority.is_named(approver)
-    objection = authority.objection(approver, deciding.amount_on_offer(record))
-    needs_others = authority.still_needed(voters | {approver}) > 0
-    has_a_say = is_named and not (approver in voters and needs_others)
-    senior = authority.approvers[approver].escalate_to
-    return Choices(
-        approver=approver,
-        objection=objection,
-        can_approve=has_a_say and not objection,
-        can_reduce=has_a_say and deciding.can_be_reduced(record),
-        needs_others=needs_others,
-        escalate_to=senior if is_named and senior not in record.approval.escalated_to else None,
-    )
-
-
-def _voters(record: Record) -> frozenset[str]:
-    return frozenset(vote.approver for vote in (record.approval.votes if record.approval else ()))
-
-
-def _amount_approved(form: Form, record: Record) -> Money | None:
+def _amount_approved(form: Form, record: RequestRecord) -> Money | None:
     """Never more than the button said, though another approver may have raised their yes since."""
     whole = record.amount
     if typed := read_amount(form, "reduce_to", whole.currency):

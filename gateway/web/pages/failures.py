@@ -3,9 +3,9 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway import logs
 from gateway.domain.errors import GatewayError, NotFound, Unavailable
 from gateway.ledger import CommitInDoubt
+from gateway.support import logs
 from gateway.web.pages.rendering import notice
 
 _ONLY_THIS_PAGE = "Anything that you have just done still stands. Reload to see how it went."

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from gateway.approvals.deciding import MAX_NOTE_LENGTH
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money
+from gateway.pipeline import MAX_NOTE_LENGTH
 
 Form = Mapping[str, str]
 

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from gateway.plurals import counted
+from gateway.support.text import counted
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -40,7 +40,7 @@ def _span(length: timedelta) -> str:
 
 
 def _person(actor: str) -> str:
-    """A name from the log, without its role."""
+    """A name from the journal, without its role."""
     return actor.partition(":")[2] or f"the {actor}"
 
 

@@ -1,1 +1,1 @@
-"""Kills real gateways under load. docs/testing.md says what it shows."""
+"""Kills real gateways under load. docs/develop/testing.md says what it shows."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from gateway import auth
+from gateway.auth.keys import hash_key, new_key
 from gateway.domain.time import system_clock
 from gateway.sandbox import Delay
 from tests.helpers.clock import eventually
@@ -59,7 +59,7 @@ class _Trial:
         self.report = Report()
         names = [f"agent-{n}" for n in range(kills)]
         names += (f"database-{n}" for n in range(0, kills, _KILLS_PER_DATABASE_CRASH))
-        keys = {name: auth.new_key(live=False) for name in names}
+        keys = {name: new_key(live=False) for name in names}
         caps = {"daily": f"{DAILY_CAP // 100} USD"}
         shop.clock = system_clock
         shop.configure(
@@ -67,7 +67,7 @@ class _Trial:
             server={"timezone": f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"},
             processors={"stripe": {"timeout": "2s", "sync_interval": "5s"}},
             agents={
-                name: {"key_sha256": [auth.hash_key(key)], "packs": [], "caps": caps}
+                name: {"key_sha256": [hash_key(key)], "packs": [], "caps": caps}
                 for name, key in keys.items()
             },
         )

@@ -1,1 +1,1 @@
-"""A seeded simulation of the pipeline and the ledger. docs/testing.md says what it shows."""
+"""A seeded simulation of the pipeline and the ledger. See docs/develop/testing.md."""

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import tomli_w
 
-from gateway import auth
+from gateway.auth import keys
+from gateway.auth.webhook_signing import new_secret
 from gateway.config import load_config
-from gateway.webhook_signing import new_secret
 from tests.system.simulation import evidence as terms
 from tests.system.simulation.evidence import Caps
 
@@ -70,7 +70,7 @@ def config_for(processors, caps, has_connected_account):
             for name in processors
         },
         "caps": {"daily": _usd(caps.all_agents_daily)},
-        "agents": {name: agent | {"key_sha256": [auth.hash_key(name)]} for name in AGENTS},
+        "agents": {name: agent | {"key_sha256": [keys.hash_key(name)]} for name in AGENTS},
         "approvers": {
             name: {"limit": _usd(limit)} if limit else {}
             for name, limit in terms.APPROVER_LIMITS.items()

@@ -3,15 +3,17 @@
 import asyncio
 from contextlib import suppress
 
-from gateway.approvals import deciding, overriding
+from gateway.domain.actors import Actor, Role
 from gateway.domain.errors import GatewayError
 from gateway.domain.money import Money
-from gateway.domain.outcomes import summarise
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.states import State
 from gateway.domain.time import Period, from_millis
-from gateway.ledger import CommitInDoubt, freezes, movements, records
-from gateway.refunds import cancelling, pipeline, reconciling, resolving, webhooks
+from gateway.domain.wording import summarise
+from gateway.ledger import CommitInDoubt, controls, movements, records
+from gateway.pipeline import approval, cancellation, recovery, refund, settle
+from gateway.pipeline.override import override_denial, why_not_overridable
+from gateway.reconcile import report, webhooks
 from tests.system.simulation.evidence import APPROVER_LIMITS, Call, Ticket
 from tests.system.simulation.merchant import AGENTS
 
@@ -66,7 +68,7 @@ class People:
             agent, request_id = self._rng.choice(known)
 
             async def work(context):
-                return _told(await pipeline.outcome_for(context, agent, request_id))
+                return _told(await settle.find_outcome(context, agent, request_id))
 
             await self._call("poll", agent, work, request_id=request_id)
 
@@ -76,7 +78,7 @@ class People:
 
             async def work(context):
                 record = await context.ledger.read(records.get(request_id))
-                return _told(await cancelling.cancel(context, record, f"agent:{agent}"))
+                return _told(await cancellation.cancel(context, record, Actor(Role.AGENT, agent)))
 
             await self._call("cancel", agent, work, request_id=request_id)
 
@@ -107,7 +109,7 @@ class People:
         )
 
         async def work(context):
-            answer = await pipeline.request_refund(context, request)
+            answer = await refund.submit(context, request)
             return _told(answer.record, answer.repeat)
 
         world.note("requests", manner, f"{agent} {key} {ticket}")
@@ -136,11 +138,11 @@ class People:
 
     async def override(self):
         denied = self._disk.read(records.newest(3, state=State.DENIED, agent_id=None))
-        if denied := [record for record in denied if not overriding.why_not(record)]:
+        if denied := [record for record in denied if not why_not_overridable(record)]:
             record, approver = self._rng.choice(denied), self._rng.choice(list(APPROVER_LIMITS))
 
             async def work(context):
-                return _told((await overriding.override(context, record, approver, "Owed.")).record)
+                return _told((await override_denial(context, record, approver, "Owed.")).record)
 
             await self._call(
                 "override", approver, work, ticket=self._tickets[record.request.reason]
@@ -151,18 +153,16 @@ class People:
         kind = "reject" if world.chance(0.15) else "approve"
         if kind == "approve" and not record.is_split and world.chance(0.3):
             amount = max(100, record.amount.minor * self._rng.choice([1, 2, 3]) // 400 * 100)
-        ruling = deciding.Ruling(
+        decision = approval.ApproverDecision(
             approver=approver,
-            seen=record.judgement.number,
+            seen=record.evaluation.number,
             amount=amount and Money(amount, record.amount.currency),
         )
 
         async def work(context):
             current = await context.ledger.read(records.get(record.id))
-            result = await getattr(deciding, kind)(context, current, ruling)
-            effect = (
-                "taken" if result.decided_now else "blocked" if result.obstacles else "too late"
-            )
+            result = await getattr(approval, kind)(context, current, decision)
+            effect = "taken" if result.decided_now else "blocked" if result.blockers else "too late"
             world.note("rulings", f"{kind}{' less' if amount else ''}, {effect}", record.id)
             return _told(result.record)
 
@@ -190,11 +190,11 @@ class People:
         period = Period(from_millis(0), from_millis(int(self._world.now() + 300) * 1000))
         terminal = self._fleet.terminal
         self._world.note("operators", "reconcile")
-        return await terminal.spawn(reconciling.reconcile(terminal.context, period, repair=repair))
+        return await terminal.spawn(report.reconcile(terminal.context, period, repair=repair))
 
     async def _set_freeze(self, kind, agent):
         async def work(context):
-            change = getattr(freezes, kind)
+            change = getattr(controls, kind)
             await context.ledger.write(
                 lambda tx: change(tx, agent, "operator:ops", context.clock())
             )
@@ -207,7 +207,7 @@ class People:
         paid_as = next((payout.id for payout in payouts if payout.tag == movement.id), None)
 
         async def work(context):
-            record, _ = await resolving.resolve(
+            record, _ = await recovery.resolve(
                 context, movement.id, paid_as=paid_as, actor="operator:ops", note="Looked."
             )
             self._world.note("operators", f"resolve as {'paid' if paid_as else 'not paid'}")
@@ -259,9 +259,9 @@ class People:
 
         async def work(context):
             read = context.processors[side.name].read_webhook
-            cues = await read(headers, webhook.body, _HOOK_SECRET, _HOOK_URL, context.clock())
-            is_new = await webhooks.receive(context, side.name, cues)
-            self._world.note("webhooks", "new" if is_new else "duplicate" if cues else "ignored")
+            events = await read(headers, webhook.body, _HOOK_SECRET, _HOOK_URL, context.clock())
+            is_new = await webhooks.receive(context, side.name, events)
+            self._world.note("webhooks", "new" if is_new else "duplicate" if events else "ignored")
 
         call = await self._call("webhook", side.name, work)
         return call and not call.refusal
@@ -271,12 +271,12 @@ class People:
         world, serving = self._world, self._fleet.serving()
         if not (process or serving):
             return None
-        patience = self._rng.choice([0.02, 0.2, 3]) if not process and world.chance(0.08) else None
+        timeout = self._rng.choice([0.02, 0.2, 3]) if not process and world.chance(0.08) else None
         process = process or self._rng.choice(serving)
         call = Call(kind, who, world.now(), **details)
         world.evidence.calls.append(call)
         task = process.spawn(work(process.context))
-        await asyncio.wait([task], timeout=patience)
+        await asyncio.wait([task], timeout=timeout)
         if not task.done():
             task.cancel()
             outcome = "the caller hung up"

@@ -6,22 +6,22 @@ import inspect
 import traceback
 from contextlib import asynccontextmanager, suppress
 
-from gateway.approvals import escalating, expiry, releasing
+from gateway.app.runtime import open_context
 from gateway.domain.errors import GatewayError, Unavailable
-from gateway.refunds import history, recovery, webhooks
-from gateway.runtime import open_context
+from gateway.pipeline import approval, escalation, holds, recovery
+from gateway.reconcile import sync, webhooks
 from tests.system.simulation.storage import Engine
 from tests.system.simulation.upstream import Transport
 from tests.system.simulation.world import Hazards
 
 _CURRENT = contextvars.ContextVar("process", default=None)
 _JOBS = (
-    recovery.check_due,
-    webhooks.follow_cues,
-    expiry.expire_due,
-    releasing.release_due,
-    escalating.nudge_due,
-    history.sync_due,
+    recovery.recover_due,
+    webhooks.follow_due,
+    holds.expire_holds,
+    approval.send_cleared,
+    escalation.follow_up_due,
+    sync.sync_due,
 )
 _NO_HAZARDS = Hazards()
 
@@ -106,11 +106,11 @@ class Process:
                     await asyncio.Event().wait()
 
     async def _get_ready(self):
-        self.spawn(recovery.look_for_sends_cut_short(self.context))
+        self.spawn(recovery.look_up_stranded_sends(self.context))
         pause = 0.25
         while True:
             with suppress(Unavailable):
-                await history.get_ready(self.context)
+                await sync.get_ready(self.context)
             if self.context.readiness.is_complete:
                 return
             await asyncio.sleep(pause := min(4 * pause, 3000))

@@ -18,7 +18,7 @@ def _reservation():
 
 def _repeat_check():
     """Only an idempotency key makes a request a repeat."""
-    return patch("gateway.refunds.repeats.by_content", return_value=None)
+    return patch("gateway.pipeline.idempotency.find_original", return_value=None)
 
 
 def _stable_key():
@@ -34,7 +34,7 @@ def _stable_key():
 
 def _key_lifetime():
     """A call is sent again however long ago the processor last saw its key."""
-    return patch("gateway.refunds.recovery._key_is_surely_known", return_value=True)
+    return patch("gateway.pipeline.recovery._key_is_surely_known", return_value=True)
 
 
 def _proof():
@@ -50,7 +50,7 @@ def _proof():
 
 def _quorum():
     """One approver is always enough."""
-    return patch("gateway.refunds.authority.Authority.still_needed", return_value=0)
+    return patch("gateway.pipeline.authority.Authority.still_needed", return_value=0)
 
 
 # Each with the promise that it is there to keep.

@@ -11,8 +11,8 @@ from datetime import datetime, time, timedelta
 from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
-from gateway.ledger import verification
-from gateway.ledger.sqlite_engine import SqliteSnapshot
+from gateway.ledger.admin import verification
+from gateway.ledger.db.sqlite import SqliteSnapshot
 from tests.system.simulation import merchant, model, processes
 from tests.system.simulation.evidence import HOLDS_LAST, TIMEZONE
 from tests.system.simulation.people import People
@@ -88,12 +88,14 @@ def _seams(world, seed):
     return {
         "secrets.token_hex": lambda size: ids.randbytes(size).hex(),
         "time.monotonic": world.loop.time,
-        "gateway.ledger.sqlite_engine.open_engine": processes.open_engine,
-        "gateway.logs.info": log,
-        "gateway.logs.warning": log,
-        "gateway.logs.exception": lambda event, **_: world.complain(traceback.format_exc(-4)),
+        "gateway.ledger.db.sqlite.open_engine": processes.open_engine,
+        "gateway.support.logs.info": log,
+        "gateway.support.logs.warning": log,
+        "gateway.support.logs.exception": lambda event, **_: world.complain(
+            traceback.format_exc(-4)
+        ),
         # Waiting out a lease ten times a second would take most of a run's time.
-        "gateway.refunds.recovery._POLL_SECONDS": 1.5,
+        "gateway.pipeline.settle._POLL_SECONDS": 1.5,
     }
 
 

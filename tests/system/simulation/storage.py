@@ -5,7 +5,8 @@ import functools
 import sqlite3
 from contextlib import closing
 
-from gateway.ledger import CommitInDoubt, LedgerUnavailable, formats, sqlite_file
+from gateway.ledger import CommitInDoubt, LedgerUnavailable, formats
+from gateway.ledger.db import sqlite_file
 from tests.system.simulation.merchant import scratch_directory
 
 
@@ -95,6 +96,5 @@ class Engine:
 
 
 def _name_of(work):
-    function = getattr(work, "func", work)
-    module, outermost = function.__module__.rpartition(".")[2], function.__qualname__.split(".")[0]
-    return f"{module}.{outermost.lstrip('_')}"
+    """The function that the transaction runs, or that it is written inside."""
+    return getattr(work, "func", work).__qualname__.split(".")[0].lstrip("_")

@@ -42,8 +42,8 @@ def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("STRIPE_API_KEY", raising=False)
     monkeypatch.delenv("SQUARE_ACCESS_TOKEN", raising=False)
-    monkeypatch.setattr("gateway.logs.write_to_stderr", lambda level=logging.INFO: None)
-    monkeypatch.setattr("gateway.audit.patience._FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("gateway.support.logs.write_to_stderr", lambda level=logging.INFO: None)
+    monkeypatch.setattr("gateway.tools.backtest.retries._FIRST_PAUSE_SECONDS", 0.001)
 
     def run(*arguments, exits=0, **variables):
         arguments = ["audit-refunds", *map(str, arguments)]

@@ -44,7 +44,7 @@ CAPS = {"per_refund": "110 USD", "daily": "150 EUR", "monthly": "900 USD", "dail
 @pytest.fixture
 def audit(command, deployment, monkeypatch):
     """On the deployment's config and clock."""
-    monkeypatch.setattr("gateway.cli.audit_run.system_clock", deployment.clock)
+    monkeypatch.setattr("gateway.cli.backtest_run.system_clock", deployment.clock)
 
     def run(*arguments, **variables):
         return command("--config", deployment.config_path, "--show-ids", *arguments, **variables)
@@ -94,7 +94,7 @@ class TwoWorlds:
         answer = self.gateway.refund(gated, amount, reason=reason, metadata=metadata).json()
         error = answer.get("error")
         request_id = error["gateway"]["id"] if error else answer["metadata"]["gateway_refund"]
-        decision = self.gateway.record(request_id).judgement.decision
+        decision = self.gateway.record(request_id).evaluation.decision
         if decision.verdict == "step_up":
             self.gateway.approve(request_id)
             assert self.gateway.record(request_id).state == "succeeded"
@@ -202,7 +202,7 @@ def test_retries_of_a_denied_refund_are_paid_once_under_looser_rules(deployment,
 
 
 def test_the_ledger_is_read_in_pages_up_to_the_limit(gateway, audit, monkeypatch):
-    monkeypatch.setattr("gateway.audit.from_ledger._PAGE_SIZE", 2)
+    monkeypatch.setattr("gateway.tools.backtest.from_ledger._PAGE_SIZE", 2)
     for number in range(5):
         gateway.clock.advance(seconds=number % 2)
         gateway.refund(gateway.stripe.add_charge(100))

@@ -11,8 +11,8 @@ from email.utils import format_datetime
 import httpx
 import pytest
 
-from gateway.audit.patience import PatientReader
 from gateway.sandbox import DropConnection, ErrorBeforeCommit, RateLimit
+from gateway.tools.backtest.retries import RetryingTransport
 from tests.helpers.processes import COMMAND, environment
 from tests.tools.backtest.conftest import KEY, write_rules
 
@@ -166,7 +166,7 @@ async def patiently(*retry_afters, method="GET"):
     async def sleep(seconds):
         pauses.append(seconds)
 
-    reader = PatientReader(httpx.MockTransport(lambda _: answers.pop(0)), sleep)
+    reader = RetryingTransport(httpx.MockTransport(lambda _: answers.pop(0)), sleep)
     await reader.handle_async_request(httpx.Request(method, "http://127.0.0.1/"))
     return pauses
 

@@ -212,7 +212,7 @@ def test_dollars_need_no_rates(shop, ecb):
 
 
 def test_given_rates_are_the_only_ones(shop, ecb, monkeypatch):
-    monkeypatch.setattr("gateway.cli.audit_setup.ECB_HISTORY_URL", ecb.url)
+    monkeypatch.setattr("gateway.cli.backtest_setup.ECB_HISTORY_URL", ecb.url)
     shop.refund(14900, currency="eur")
     shop.refund(90000, currency="jpy")
 

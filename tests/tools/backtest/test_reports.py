@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gateway.audit.pseudonyms import Pseudonyms
-from gateway.audit.suggestions import round_up, suggest
+from gateway.tools.backtest.pseudonyms import Pseudonyms
+from gateway.tools.backtest.suggestions import round_up, suggest
 from tests.helpers.tools import require
 from tests.tools.backtest.conftest import write_rules
 
@@ -67,7 +67,7 @@ def test_ids_show_only_when_asked_for(shop, report_format):
 
 
 def test_two_ids_never_share_a_pseudonym(monkeypatch):
-    monkeypatch.setattr("gateway.audit.pseudonyms._DIGITS", 2)
+    monkeypatch.setattr("gateway.tools.backtest.pseudonyms._DIGITS", 2)
     names = Pseudonyms("secret", show_ids=False)
     first = [names("refund", f"re_{number}") for number in range(100)]
     assert len(set(first)) == 100

@@ -1,7 +1,7 @@
 import json
 
 from gateway.config import load_config
-from gateway.domain import metadata
+from gateway.domain import inputs
 from gateway.web.forms import MAX_BODY_BYTES
 from tests.helpers.api import data, error, part
 
@@ -57,9 +57,9 @@ def test_json_as_people_really_send_it_works(deployment, api, charge):
 def test_metadata_has_the_same_limits_as_on_the_stripe_surface(deployment, api):
     for over in (0, 1):
         for notes in (
-            {f"k{n}": "v" for n in range(metadata.MAX_KEYS + over)},
-            {"k" * (metadata.MAX_KEY_LENGTH + over): "v"},
-            {"k": "é" * (metadata.MAX_VALUE_LENGTH + over)},
+            {f"k{n}": "v" for n in range(inputs.MAX_KEYS + over)},
+            {"k" * (inputs.MAX_KEY_LENGTH + over): "v"},
+            {"k": "é" * (inputs.MAX_VALUE_LENGTH + over)},
         ):
             for ask in (api.refund, deployment.refund):
                 answer = ask(deployment.stripe.add_charge(100), 100, metadata=notes)

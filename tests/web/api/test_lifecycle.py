@@ -118,7 +118,7 @@ def test_credit_that_cannot_be_read_back_is_not_denied_to_exist(deployment, api,
         raise LedgerUnavailable
 
     monkeypatch.setattr(store_credits, "find", unreadable)
-    assert issue(deployment).answer.record.state == "succeeded"
+    assert issue(deployment).outcome.record.state == "succeeded"
     gift = api.post("/store-credit", customerId="c", amount=500, creditType="goodwill")
     part(error(gift, 503, "outcome_unknown"), moneyMoved="unknown")
     assert deployment.reserved() == 3500
@@ -127,10 +127,10 @@ def test_credit_that_cannot_be_read_back_is_not_denied_to_exist(deployment, api,
 def test_an_invoice_names_its_payment_for_a_return_and_for_its_credit(deployment, api):
     customer = deployment.stripe.add_customer()
     invoice = {"transactionId": deployment.stripe.add_invoice(customer, 4000)["id"]}
-    goods = data(api.post("/returns", items=[ITEM], **invoice), 201)
+    rma = data(api.post("/returns", items=[ITEM], **invoice), 201)
     sent = {"customerId": customer["id"], "amount": 3000, "creditType": "refund_conversion"}
-    held = data(api.post("/store-credit", returnId=goods["id"], **sent, **invoice), 202)
-    part(held, transactionId=goods["transactionId"], returnId=goods["id"])
+    held = data(api.post("/store-credit", returnId=rma["id"], **sent, **invoice), 202)
+    part(held, transactionId=rma["transactionId"], returnId=rma["id"])
     error(api.post("/refunds", amount=1001, **invoice), 400, "amount_too_large")
 
 
@@ -145,9 +145,9 @@ def test_a_refund_is_converted_to_credit_only_once_it_cannot_be_paid(deployment,
 
 
 def test_a_preview_takes_a_refunds_whole_body_and_allows_for_its_return(api, charge):
-    goods = data(api.post("/returns", transactionId=charge["id"], items=[ITEM]), 201)
+    rma = data(api.post("/returns", transactionId=charge["id"], items=[ITEM]), 201)
     body = {"splits": [{"transactionId": charge["id"], "amount": 5000}], "orderId": "1001"}
-    body |= {"idempotencyKey": "k", "returnId": goods["id"]}
+    body |= {"idempotencyKey": "k", "returnId": rma["id"]}
     assert "held until the return" in data(api.post("/refunds/preview", **body))["message"]
     error(api.post("/refunds/preview", **body | {"returnId": "ret_1"}), 404, "not_found")
     held = data(api.post("/refunds/split", **body), 202)

@@ -1,8 +1,8 @@
 from itertools import combinations_with_replacement
 
-from gateway.domain.requests import Kind
+from gateway.domain.kinds import Kind
 from gateway.domain.states import State, overall
-from gateway.ledger import listing
+from gateway.ledger.queries import listing
 from tests.helpers.api import data
 
 OF_A_LEG = (State.SUCCEEDED, State.PENDING, State.SENDING, State.UNKNOWN, State.FAILED)

@@ -94,13 +94,13 @@ def _exercise(deployment, schema, endpoint, real, webhook_url):
 def _real_ids(deployment, api):
     charge = deployment.stripe.add_charge(90_000)
     held, other = api.hold(charge, 20_000), api.hold(charge, 30_000)
-    goods = data(api.post("/returns", transactionId=charge["id"], items=[{"sku": "A"}]), 201)
+    rma = data(api.post("/returns", transactionId=charge["id"], items=[{"sku": "A"}]), 201)
     credit = data(api.post("/store-credit", customerId="c", amount=500, creditType="goodwill"), 201)
     return {
         "transactionId": charge["id"],
         "refundId": held["id"],
         "approvalId": other["approvalId"],
-        "returnId": goods["id"],
+        "returnId": rma["id"],
         "creditId": credit["id"],
         "policyId": AGENT,
     }

@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.ledger import CommitInDoubt
-from gateway.refunds import pipeline
+from gateway.pipeline import refund
 from gateway.sandbox import CommitThenError, ErrorBeforeCommit
 from gateway.web.operations.refund_views import Refund
 from tests.helpers.api import OPERATOR, data, error, part
@@ -119,7 +119,7 @@ def test_a_crash_after_paying_does_not_claim_that_nothing_moved(
     async def commit_in_doubt(*_):
         raise CommitInDoubt
 
-    monkeypatch.setattr(pipeline, "request_refund", commit_in_doubt)
+    monkeypatch.setattr(refund, "submit", commit_in_doubt)
     part(error(api.refund(charge, 100), 503, "outcome_unknown"), moneyMoved="unknown")
 
 

@@ -40,13 +40,13 @@ def test_each_route_admits_only_its_roles(api):
 
 def test_no_route_shows_or_changes_what_is_another_agents(deployment, api, charge):
     held = api.hold(charge, 50_000)
-    goods = data(api.post("/returns", transactionId=charge["id"], items=[{"sku": "A"}]), 201)
+    rma = data(api.post("/returns", transactionId=charge["id"], items=[{"sku": "A"}]), 201)
     gift = {"customerId": "c", "amount": 5, "creditType": "goodwill"}
     credit = data(api.post("/store-credit", **gift), 201)
     ids = {
         "refundId": held["id"],
         "approvalId": held["approvalId"],
-        "returnId": goods["id"],
+        "returnId": rma["id"],
         "creditId": credit["id"],
         "policyId": AGENT,
     }
@@ -64,9 +64,9 @@ def test_no_route_shows_or_changes_what_is_another_agents(deployment, api, charg
 
     for path, body in (
         ("/returns", {"refundId": held["id"], "items": [{"sku": "A"}]}),
-        ("/refunds", {"transactionId": charge["id"], "amount": 1, "returnId": goods["id"]}),
+        ("/refunds", {"transactionId": charge["id"], "amount": 1, "returnId": rma["id"]}),
         ("/store-credit", gift | {"refundId": held["id"]}),
-        ("/store-credit", gift | {"returnId": goods["id"]}),
+        ("/store-credit", gift | {"returnId": rma["id"]}),
     ):
         error(api.post(path, by=OTHER_AGENT, **body), 404, "not_found")
     error(api.get(f"/store-credit/{credit['requestId']}", by=OTHER_AGENT), 404, "not_found")

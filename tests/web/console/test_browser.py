@@ -5,7 +5,7 @@ from standardwebhooks.webhooks import Webhook
 
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.time import system_clock
-from gateway.refunds import pipeline
+from gateway.pipeline import refund
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers import lifecycle
 from tests.helpers.browsers import keep_picture
@@ -89,7 +89,7 @@ def test_a_split_is_shown_leg_by_leg_and_can_be_paid_in_part(gateway, phone):
         for one in charges
     )
     request = RefundRequest(agent_id=AGENT, interface="api", legs=legs)
-    held = gateway.run(pipeline.request_refund(gateway.runtime.context, request)).record.id
+    held = gateway.run(refund.submit(gateway.runtime.context, request)).record.id
     gateway.stripe.inject(ErrorBeforeCommit(400, "charge_expired", "invalid_request_error"))
 
     sign_in(gateway, phone, path=f"/refunds/{held}")
@@ -106,8 +106,8 @@ def test_a_split_is_shown_leg_by_leg_and_can_be_paid_in_part(gateway, phone):
 def test_every_page_fits_a_narrow_phone_and_keeps_others_text_as_text(gateway, phone):
     markup = "<img src=x><b>" + "W" * 150
     charge = gateway.stripe.add_charge(90000, name=markup, description=markup)
-    goods = lifecycle.open_return(gateway, charge, customer_notes=markup)
-    held = lifecycle.refund_for(gateway, goods, (charge, 90000), metadata={"k": markup}).id
+    rma = lifecycle.open_return(gateway, charge, customer_notes=markup)
+    held = lifecycle.refund_for(gateway, rma, (charge, 90000), metadata={"k": markup}).id
     credit = lifecycle.issue(gateway, customer_id=markup).credit
     phone.set_viewport_size({"width": 320, "height": 640})
     sign_in(gateway, phone, "ops")
@@ -115,7 +115,7 @@ def test_every_page_fits_a_narrow_phone_and_keeps_others_text_as_text(gateway, p
     phone.on("request", lambda request: requested.append(request.resource_type))
 
     paths = ["", "/attention", "/agents", "/refunds?state=held", f"/refunds/{held}", "/rules"]
-    paths += ["/rules/over-100", "/returns", f"/returns/{goods.id}", "/credit", "/export"]
+    paths += ["/rules/over-100", "/returns", f"/returns/{rma.id}", "/credit", "/export"]
     for path in (*paths, f"/credit/{credit.id}", f"/refunds/{credit.request_id}"):
         assert phone.goto(f"{gateway.url}/console{path}").status == 200
 

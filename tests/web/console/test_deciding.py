@@ -8,7 +8,7 @@ import pytest
 
 from gateway.domain.errors import InvalidRequest
 from gateway.ledger import CommitInDoubt, LedgerUnavailable
-from gateway.refunds import holding
+from gateway.pipeline import holds
 from gateway.web.pages.fields import read_amount
 from tests.helpers import lifecycle
 from tests.helpers.console import reload, words
@@ -74,7 +74,7 @@ def test_someone_who_is_not_named_is_told_who_is(gateway):
 
 def test_store_credit_is_not_called_a_refund(gateway):
     reload(gateway, rules=[OVER_100 | {"applies_to": ["store_credit"]}])
-    held = lifecycle.issue(gateway, 15000, expires_in_days=90).answer.record.id
+    held = lifecycle.issue(gateway, 15000, expires_in_days=90).outcome.record.id
 
     before, after = words(gateway.http.get(gateway.link(held))), words(gateway.approve(held))
 
@@ -113,7 +113,7 @@ def test_a_failure_says_whether_money_may_have_moved(
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("gateway.approvals.deciding._approve", fail)
+    monkeypatch.setattr("gateway.pipeline.approval._approve", fail)
 
     in_console = finance.post(f"/refunds/{held}", "decide", decision="approve")
     for page in (gateway.approve(held), in_console):
@@ -238,13 +238,13 @@ def test_a_denial_that_was_overridden_does_not_say_that_no_money_moved(gateway, 
 
 def test_an_old_link_does_not_call_a_hold_over_that_has_been_opened_afresh(gateway):
     charge = gateway.stripe.add_charge(20000)
-    goods = lifecycle.open_return(gateway, charge)
-    held = lifecycle.refund_for(gateway, goods, (charge, 20000)).id
+    rma = lifecycle.open_return(gateway, charge)
+    held = lifecycle.refund_for(gateway, rma, (charge, 20000)).id
     old_link = gateway.link(held)
     gateway.approve(held)
     gateway.clock.advance(days=4)
     context, record = gateway.runtime.context, gateway.record(held)
-    reopen = partial(holding.open_approval, context=context, record=record, now=gateway.clock())
+    reopen = partial(holds.open_approval, context=context, record=record, now=gateway.clock())
     gateway.run(context.ledger.write(reopen))
 
     said = words(gateway.http.get(old_link))

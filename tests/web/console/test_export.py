@@ -50,7 +50,7 @@ def test_a_refund_belongs_to_each_local_month_in_which_it_was_asked_sent_or_fail
 
 
 def test_every_kind_of_line_appears_once_across_batches(gateway, monkeypatch):
-    monkeypatch.setattr("gateway.reports.statement._BATCH_SIZE", 2)
+    monkeypatch.setattr("gateway.services.export._BATCH_SIZE", 2)
     stripe = gateway.stripe
     for amount, currency in ((1000, "usd"), (5000, "jpy"), (2000, "eur")):
         gateway.refund(stripe.add_charge(amount, currency))

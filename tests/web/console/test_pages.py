@@ -6,11 +6,11 @@ import re
 import pytest
 
 from gateway.domain.states import NEXT_STATES
-from gateway.ledger import concerns, searching, statements
-from gateway.ledger.searching import Search
-from gateway.ledger.statements import Part
-from gateway.reports.periods import ALL_TIME
+from gateway.ledger.queries import attention, lookup, statements
+from gateway.ledger.queries.lookup import Search
+from gateway.ledger.queries.statements import Part
 from gateway.sandbox import ErrorBeforeCommit
+from gateway.services.periods import ALL_TIME
 from tests.helpers import lifecycle
 from tests.helpers.clock import START, eventually
 from tests.helpers.console import OPERATOR, reload, sign_in, words
@@ -172,15 +172,15 @@ def test_paging_and_bounded_scans_miss_nothing(gateway, finance, monkeypatch):
 @pytest.mark.sqlite_only
 def test_no_list_walks_the_whole_ledger(gateway):
     searches = [Search(state=state) for state in NEXT_STATES if state != "succeeded"]
-    searches += [Search(only_outside=True), Search(term=("x", "y"), agent_id=AGENT)]
-    queries = [searching.hits(search, 25, None) for search in searches]
+    searches += [Search(only_external=True), Search(term=("x", "y"), agent_id=AGENT)]
+    queries = [lookup.hits(search, 25, None) for search in searches]
     queries += [statements.lines(part, ALL_TIME, None, 9) for part in (Part.SENT, Part.FAILED)]
-    queries += [concerns.count(START, 100)]
+    queries += [attention.count(START, 100)]
 
     for query in queries:
         plan = str(gateway.sql(f"EXPLAIN QUERY PLAN {query.sql}", *query.params))
         assert not re.search(r"movements_by_(time|agent)|SCAN (m|movements)'", plan), query.sql
-    by_agent = searching.hits(Search(agent_id=AGENT), 25, None)
+    by_agent = lookup.hits(Search(agent_id=AGENT), 25, None)
     plan = str(gateway.sql(f"EXPLAIN QUERY PLAN {by_agent.sql}", *by_agent.params))
     assert "B-TREE FOR ORDER BY" not in plan
 
@@ -206,16 +206,16 @@ def test_rules_say_what_fired_and_what_an_observed_one_would_have_done(gateway, 
 
 def test_an_operator_takes_a_return_through_inspection_to_its_refund(gateway, finance, ops):
     charge = gateway.stripe.add_charge(20000)
-    goods = lifecycle.open_return(gateway, charge)
-    held = lifecycle.refund_for(gateway, goods, (charge, 20000)).id
-    path = f"/returns/{goods.id}"
+    rma = lifecycle.open_return(gateway, charge)
+    held = lifecycle.refund_for(gateway, rma, (charge, 20000)).id
+    path = f"/returns/{rma.id}"
     assert "Waiting for its return" in words(gateway.approve(held))
     assert ops.post(path, "inspect", result="passed").status_code == 409
 
     ops.post(path, "update", status="approved")
     ops.post(path, "update", status="delivered", carrier="Post", tracking_number="PK 1")
-    for term in (goods.rma_number, "pk1"):
-        assert f"{goods.rma_number} boots-42" in finance.read("/returns", q=term)
+    for term in (rma.rma_number, "pk1"):
+        assert f"{rma.rma_number} boots-42" in finance.read("/returns", q=term)
     assert "A pass sends 200.00 USD" in ops.read(path)
     assert (finance.post(path, "inspect", result="passed").status_code, gateway.paid()) == (403, [])
     ops.post(path, "inspect", result="passed")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gateway import auth
+from gateway.auth import keys
 from tests.helpers.console import OPERATOR, Console, reload, sign_in, with_people, words
 from tests.helpers.deployment import AGENT
 
@@ -33,16 +33,16 @@ def test_no_page_is_shown_or_acts_without_a_session(gateway):
 
 
 def test_an_agents_key_and_a_wrong_one_are_refused_alike(gateway):
-    answers = [try_key(gateway, key) for key in (gateway.keys[AGENT], auth.new_key(live=False), "")]
+    answers = [try_key(gateway, key) for key in (gateway.keys[AGENT], keys.new_key(live=False), "")]
 
     assert {(answer.status_code, answer.text) for answer in answers} == {(403, answers[0].text)}
     assert not gateway.http.cookies
 
 
 def test_going_live_shuts_out_a_test_key_and_its_session(gateway, finance):
-    live = auth.new_key(live=True)
+    live = keys.new_key(live=True)
     (gateway.directory / "stripe.key").write_text("sk_live_onlyEverSentToTheSandbox")
-    reload(gateway, approvers={"owner": {"key_sha256": [auth.hash_key(live)]}})
+    reload(gateway, approvers={"owner": {"key_sha256": [keys.hash_key(live)]}})
 
     assert finance.get().status_code == 303
     assert try_key(gateway, gateway.keys["finance"]).status_code == 403

@@ -121,9 +121,9 @@ async def test_every_other_tool_gives_what_its_schema_says(deployment, api):
         assert await call("refundkit_list_refunds", status="pending") == [held]
         # As a string, which is how some clients send a list.
         items = '[{"sku": 12, "quantity": "1", "reason": "defective"}]'
-        goods = await call("refundkit_create_return", items=items, method="mail", **named)
-        part(await call("refundkit_track_return", returnId=goods["id"]), status="requested")
-        assert await call("refundkit_list_returns") == [goods]
+        rma = await call("refundkit_create_return", items=items, method="mail", **named)
+        part(await call("refundkit_track_return", returnId=rma["id"]), status="requested")
+        assert await call("refundkit_list_returns") == [rma]
         part(await call("refundkit_cancel_refund", **named), status="cancelled")
         gift = {"customerId": "c", "amount": 500, "creditType": "goodwill"}
         part(await call("refundkit_issue_store_credit", **gift), status="active")

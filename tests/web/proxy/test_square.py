@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 from square.core.api_error import ApiError
 
+from gateway.domain.actors import Actor, Role
 from gateway.domain.errors import Conflict
-from gateway.refunds import cancelling
+from gateway.pipeline import cancellation
 from gateway.sandbox import CommitThenError, DropConnection, RateLimit
 from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
@@ -210,7 +211,9 @@ def test_a_pending_refund_cannot_be_cancelled(square, gateway):
     record = gateway.record(gateway.sql("SELECT id FROM movements")[0][0])
 
     with pytest.raises(Conflict, match="not supported on square"):
-        gateway.run(cancelling.cancel(gateway.runtime.context, record, "operator:ops"))
+        gateway.run(
+            cancellation.cancel(gateway.runtime.context, record, Actor(Role.OPERATOR, "ops"))
+        )
 
 
 def test_refunds_from_before_the_gateway_count_and_raise_no_alert(square, deployment):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 import stripe
 
-from gateway.approvals import deciding
 from gateway.domain.money import Money
+from gateway.pipeline import approval
 from gateway.sandbox import CommitThenError, ErrorBeforeCommit
 from tests.helpers.api import Api, data
 from tests.helpers.checks import at_once, code
@@ -293,8 +293,8 @@ def test_a_balance_credit_is_store_credit_that_an_approver_can_reduce(deployment
     held = error_of(balance.create, customer, small | {"amount": -15000}).gateway
     assert held.rules == ["credit-over-20"]
 
-    ruling = deciding.Ruling(approver="finance", seen=1, amount=Money(3000, "USD"))
-    gateway.run(deciding.approve(gateway.runtime.context, gateway.record(held.id), ruling))
+    decision = approval.ApproverDecision(approver="finance", seen=1, amount=Money(3000, "USD"))
+    gateway.run(approval.approve(gateway.runtime.context, gateway.record(held.id), decision))
 
     assert balance.retrieve(customer, held.id).amount == -3000
     assert (gateway.stripe.retrieve(customer)["balance"], gateway.reserved()) == (-3500, 3500)

@@ -1,6 +1,6 @@
 from starlette.routing import BaseRoute, Route
 
-from gateway.runtime import Runtime
+from gateway.app.runtime import Runtime
 from gateway.web.proxy.square.surface import SquareSurface
 
 

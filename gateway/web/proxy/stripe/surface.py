@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,23 +10,24 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gateway.domain.errors import NotAllowed, Unavailable
-from gateway.domain.records import Reply
+from gateway import pipeline
+from gateway.app.runtime import Runtime
+from gateway.domain.errors import GatewayError
+from gateway.domain.kinds import Kind
+from gateway.domain.records import ProcessorReply, RequestRecord
 from gateway.domain.requests import RefundRequest
-from gateway.ledger import freezes
-from gateway.processors.stripe import StripeProcessor
-from gateway.refunds import pipeline, reading, routing
-from gateway.runtime import Runtime
+from gateway.pipeline import Context
+from gateway.processors.stripe import StripeProcessor, objects
 from gateway.web.forms import Pairs, read_form
-from gateway.web.proxy.answers import for_reply
-from gateway.web.proxy.headers import named_processor
-from gateway.web.proxy.stripe import passthrough
-from gateway.web.proxy.stripe.credit_params import parse_balance_credit, parse_credit_note
-from gateway.web.proxy.stripe.dialect import StripeDialect
-from gateway.web.proxy.stripe.headers import StripeHeaders, read_headers
-from gateway.web.proxy.stripe.params import expansions
-from gateway.web.proxy.stripe.refund_params import parse_refund
-from gateway.web.proxy.surface import GATEWAY_ID, Surface
+from gateway.web.proxy.base import GATEWAY_ID, Refusal, Surface, for_reply, named_processor
+from gateway.web.proxy.stripe.params import (
+    StripeHeaders,
+    expansions,
+    parse_balance_credit,
+    parse_credit_note,
+    parse_refund,
+    read_headers,
+)
 
 _CREDIT = r"(?P<credit>credit_notes|customers/(?P<customer>[^/]+)/balance_transactions)"
 _JUDGED = re.compile(
@@ -36,6 +38,7 @@ _OWN_REQUEST = re.compile(rf"GET /v1/(?:refunds|{_CREDIT})/{GATEWAY_ID}")
 
 @dataclass(frozen=True, slots=True)
 class _Caller:
+    context: Context
     agent_id: str
     stripe: StripeProcessor
     headers: StripeHeaders
@@ -43,43 +46,24 @@ class _Caller:
 
 class StripeSurface(Surface):
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime, StripeDialect())
+        super().__init__(runtime, StripeFormatter())
 
     async def handle(self, request: Request, agent_id: str) -> Response:
         call = "{} /v{version}/{rest}".format(request.method, **request.path_params)
         headers, named = read_headers(request.headers), named_processor(request.headers)
         if route := _OWN_REQUEST.fullmatch(call):
             return await self.outcome(agent_id, route["id"])
-        stripe = routing.of_kind(self.runtime.context, agent_id, StripeProcessor.kind, named)
+        stripe = pipeline.route_by_kind(self.runtime.context, agent_id, StripeProcessor.kind, named)
         assert isinstance(stripe, StripeProcessor)
-        caller = _Caller(agent_id, stripe, headers)
+        caller = _Caller(self.runtime.context, agent_id, stripe, headers)
         if route := _JUDGED.fullmatch(call):
-            return await self._judge(request, caller, route)
-        return await self._pass_through(request, caller, call)
+            return await self._submit(request, caller, route)
+        return for_reply(await self._relay(caller, call, lambda: read_form(request)))
 
-    async def _pass_through(self, request: Request, caller: _Caller, call: str) -> Response:
-        context = self.runtime.context
-        agent = context.config.settings.agents[caller.agent_id]
-        write = passthrough.granted_route(call, agent.allow_routes)
-        if write is None and not passthrough.is_support_read(call):
-            raise NotAllowed(
-                f"The gateway does not allow {call[:120]}. It takes refunds at POST /v1/refunds, "
-                "credit notes, balance credits, and reads of payments and customers. For anything "
-                "else, ask a person.",
-                code="route_not_allowed",
-            )
-        reading.check_access(context, caller.agent_id, caller.stripe.id, caller.headers.account)
+    async def _submit(self, request: Request, caller: _Caller, route: re.Match[str]) -> Response:
         pairs = await read_form(request)
-        if write:
-            passthrough.check_parameters(write, pairs)
-            if await context.ledger.read(freezes.is_frozen(caller.agent_id)):
-                raise NotAllowed("An operator has frozen this agent.", code="agent_frozen")
-        return for_reply(await self._relay(caller, call, pairs))
-
-    async def _judge(self, request: Request, caller: _Caller, route: re.Match[str]) -> Response:
-        pairs = await read_form(request)
-        answer = await pipeline.request_refund(self.runtime.context, _parse(pairs, caller, route))
-        response, charge = self.answers.for_answer(answer), answer.record.movement.payment_id
+        outcome = await pipeline.submit(self.runtime.context, _parse(pairs, caller, route))
+        response, charge = self.answers.for_outcome(outcome), outcome.record.movement.payment_id
         answers_with_charge, expand = route["charge"] and not route["plural"], expansions(pairs)
         if response.status_code != 200 or not (answers_with_charge or expand):
             return response
@@ -93,17 +77,29 @@ class StripeSurface(Surface):
             path = f"charges/{charge}"
             refunds = {"object": "list", "data": [made]}
             body = json.dumps({"id": charge, "object": "charge", "refunds": refunds})
-        with suppress(Unavailable):
-            reply = await self._relay(caller, f"GET /v1/{path}", expand)
+
+        async def only_expand() -> Pairs:
+            return expand
+
+        with suppress(GatewayError):
+            reply = await self._relay(caller, f"GET /v1/{path}", only_expand)
             body = reply.body if reply.status == 200 else body
         del response.headers["content-length"]
         return Response(body, 200, response.headers)
 
-    async def _relay(self, caller: _Caller, call: str, pairs: Pairs) -> Reply:
-        async with self.relay_slots:
-            return await passthrough.relay(
-                caller.stripe, caller.agent_id, call, pairs, caller.headers
-            )
+    async def _relay(
+        self, caller: _Caller, call: str, read_params: Callable[[], Awaitable[Pairs]]
+    ) -> ProcessorReply:
+        return await self.passthrough.to_stripe(
+            caller.context,
+            caller.agent_id,
+            caller.stripe,
+            call,
+            read_params,
+            account=caller.headers.account,
+            api_version=caller.headers.api_version,
+            idempotency_key=caller.headers.idempotency_key,
+        )
 
 
 def _parse(pairs: Pairs, caller: _Caller, route: re.Match[str]) -> RefundRequest:
@@ -113,3 +109,47 @@ def _parse(pairs: Pairs, caller: _Caller, route: re.Match[str]) -> RefundRequest
     if route["credit"]:
         return parse_credit_note(pairs, caller.headers, **asker)
     return parse_refund(pairs, caller.headers, charge=route["charge"], **asker)
+
+
+class StripeFormatter:
+    kind = StripeProcessor.kind
+
+    def error(self, refusal: Refusal) -> Response:
+        error = {
+            "type": _type_of(refusal),
+            "code": refusal.code,
+            "message": refusal.message,
+            **({"param": refusal.param} if refusal.param else {}),
+            "gateway": refusal.details,
+        }
+        # stripe-node retries without reading the answer, and the open socket keeps it from exiting.
+        headers = (
+            {"Stripe-Should-Retry": "false"} if refusal.status < 500 else {"Connection": "close"}
+        )
+        body = json.dumps({"error": error})
+        return Response(body, refusal.status, headers, media_type="application/json")
+
+    def paid(self, record: RequestRecord) -> dict[str, Any]:
+        movement, amount = record.movement, objects.to_stripe(record.amount)
+        made = {
+            "id": movement.processor_refund_id or record.id,
+            "currency": record.amount.currency.lower(),
+        }
+        if movement.kind is Kind.BALANCE_CREDIT:
+            kind = "customer_balance_transaction"
+            return made | {"object": kind, "amount": -amount, "customer": movement.payment_alias}
+        if movement.kind is Kind.CREDIT_NOTE:
+            invoice = movement.payment_alias or movement.payment_id
+            return made | {"object": movement.kind, "amount": amount, "invoice": invoice}
+        return made | {
+            "object": movement.kind,
+            "amount": amount,
+            "charge": movement.payment_id,
+            "status": record.state,
+        }
+
+
+def _type_of(refusal: Refusal) -> str:
+    if refusal.code == "idempotency_conflict":
+        return "idempotency_error"
+    return "invalid_request_error" if refusal.status < 500 else "api_error"

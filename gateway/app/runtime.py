@@ -1,0 +1,192 @@
+"""Wires a config into a working gateway, and keeps its background jobs running."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import replace
+
+import httpx
+
+from gateway import pipeline
+from gateway.app import workers
+from gateway.app.workers import Job
+from gateway.auth.keys import KeyRing
+from gateway.auth.signing_key import load_signer
+from gateway.config import Config
+from gateway.config.advice import advice
+from gateway.delivery.dispatcher import Dispatcher
+from gateway.delivery.endpoints import load_endpoints
+from gateway.domain.errors import Unavailable
+from gateway.domain.time import Clock, system_clock
+from gateway.ledger import Ledger, checkpoints, journal, open_ledger
+from gateway.ledger.db.sqlite_file import shared_filesystem
+from gateway.ledger.inbox import LedgerEventStore
+from gateway.pipeline import Context
+from gateway.processors import registry
+from gateway.processors.base import Processor, UsesEventStore
+from gateway.processors.transport import DirectTransport
+from gateway.reconcile import sync, webhooks
+from gateway.services import privacy, rates
+from gateway.services import store_credit as credit_expiry
+from gateway.services.returns import lifecycle as return_expiry
+from gateway.support import logs
+from gateway.support.http import httpx_transport
+from gateway.support.signing import Signer
+from gateway.support.tomlfile import FileError
+
+_NEEDS_RESTART = ("host", "port", "public_url", "data_dir", "database_url", "signing_key")
+
+
+class Runtime:
+    """A reload replaces its parts, so take them from here for each request."""
+
+    def __init__(
+        self,
+        context: Context,
+        to_processors: httpx.AsyncBaseTransport,
+        to_others: httpx.AsyncBaseTransport,
+    ) -> None:
+        self.context = context
+        self.keys = KeyRing(context.config)
+        self.endpoints = load_endpoints(context.config, to_others)
+        self.signer: Signer = load_signer(context.config)
+        self._to_processors = to_processors
+        self.to_others = to_others
+
+    async def reload(self, config: Config) -> None:
+        """All or nothing. Raises `FileError` or `LedgerUnavailable`."""
+        old = self.context
+        before, after = old.config.settings.server, config.settings.server
+        if changed := [
+            key for key in _NEEDS_RESTART if getattr(before, key) != getattr(after, key)
+        ]:
+            raise FileError(config.path, *(f"server.{key}: needs a restart" for key in changed))
+        adapters = registry.connect(config, self._to_processors)
+        keys = KeyRing(config, self.keys.rate_limiter)
+        endpoints, book = load_endpoints(config, self.to_others), old.rates
+        if config.settings.rates != old.config.settings.rates:
+            book = await rates.open_rate_book(config.settings.rates, old.ledger)
+        _give_event_stores(adapters, old.ledger)
+        readiness = old.readiness.for_new_config()
+        context = replace(old, config=config, processors=adapters, rates=book, readiness=readiness)
+        await _note_policy(context)
+        self.context, self.keys, self.endpoints = context, keys, endpoints
+
+
+@asynccontextmanager
+async def open_context(
+    config: Config,
+    *,
+    clock: Clock = system_clock,
+    transport: httpx.AsyncBaseTransport | None = None,
+) -> AsyncIterator[Context]:
+    """The pipeline with no background jobs, as for a command. Raises `FileError` or `LedgerError`.
+
+    It sends nothing until `sync.get_ready` has run. On the way out, sends in flight finish.
+    """
+    async with AsyncExitStack() as stack:
+        transport = transport or await stack.enter_async_context(DirectTransport())
+        adapters = registry.connect(config, transport)
+        ledger = await stack.enter_async_context(
+            open_ledger(config.settings.server.data_dir, config.database_url())
+        )
+        _give_event_stores(adapters, ledger)
+        book = await rates.open_rate_book(config.settings.rates, ledger)
+        context = Context(
+            config=config, ledger=ledger, processors=adapters, rates=book, clock=clock
+        )
+        await sync.load_progress(context)
+        stack.push_async_callback(context.in_flight.finish)
+        yield context
+
+
+@asynccontextmanager
+async def open_runtime(
+    config: Config,
+    *,
+    clock: Clock = system_clock,
+    transport: httpx.AsyncBaseTransport | None = None,
+) -> AsyncIterator[Runtime]:
+    """Raises `FileError` or `LedgerError`. On the way out, sends in flight are finished."""
+    check_secrets(config)
+    async with AsyncExitStack() as stack:
+        transport = await stack.enter_async_context(transport or DirectTransport())
+        context = await stack.enter_async_context(
+            open_context(config, clock=clock, transport=transport)
+        )
+        runtime = Runtime(context, transport, await stack.enter_async_context(httpx_transport()))
+        await _note_policy(context)
+        stack.push_async_callback(_wind_down, runtime)
+        dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))
+        await stack.enter_async_context(workers.running(context.ledger, _jobs(runtime, dispatcher)))
+        yield runtime
+
+
+def check_secrets(config: Config) -> None:
+    """Read every secret as starting would, with no network or ledger. Raises `FileError`."""
+    registry.connect(config, httpx.AsyncBaseTransport())
+    load_endpoints(config, httpx.AsyncBaseTransport())
+    KeyRing(config)
+    config.database_url()
+    if config.settings.server.signing_key:
+        load_signer(config)
+
+
+def config_warnings(config: Config) -> list[str]:
+    warnings, server = list(advice(config)), config.settings.server
+    if not server.database_url and (filesystem := shared_filesystem(server.data_dir)):
+        warnings.append(
+            f"server.data_dir is on a {filesystem} mount, where SQLite's locks and write-ahead log "
+            "are not safe: the ledger could be corrupted or a cap passed. Move it to a local disk."
+        )
+    return warnings
+
+
+def _give_event_stores(adapters: Mapping[str, Processor], ledger: Ledger) -> None:
+    """Adapters are made first, so that a bad key is reported before a ledger is created."""
+    for adapter in adapters.values():
+        if isinstance(adapter, UsesEventStore):
+            adapter.use_event_store(LedgerEventStore(ledger, adapter.id))
+
+
+def _jobs(runtime: Runtime, dispatcher: Dispatcher) -> Iterator[Job]:
+    def current(
+        one_pass: Callable[[Context], Awaitable[object]],
+    ) -> Callable[[], Awaitable[object]]:
+        return lambda: one_pass(runtime.context)
+
+    def sign_checkpoint(context: Context) -> Awaitable[object]:
+        return checkpoints.sign_if_due(context.ledger, runtime.signer, context.clock())
+
+    yield Job("readiness", current(sync.get_ready), 0.1, is_shared=False)
+    yield Job(
+        "rates", lambda: rates.refresh_if_due(runtime.context, runtime.to_others), is_shared=False
+    )
+    # Only once: afterwards a lease that lapses is what says that a sender is gone.
+    yield Job("stranded", current(pipeline.look_up_stranded_sends), None, is_shared=False)
+    yield Job("recovery", current(pipeline.recover_due))
+    yield Job("webhooks", current(webhooks.follow_due))
+    yield Job("delivery", lambda: dispatcher.dispatch(runtime.context, runtime.endpoints))
+    yield Job("expiry", current(pipeline.expire_holds), 0.5)
+    yield Job("release", current(pipeline.send_cleared), 0.5)
+    yield Job("nudges", current(pipeline.follow_up_due), 1)
+    yield Job("history", current(sync.sync_due), 1)
+    yield Job("checkpoints", current(sign_checkpoint), 1)
+    yield Job("returns", current(return_expiry.expire_due), 1)
+    yield Job("credits", current(credit_expiry.expire_due), 1)
+    yield Job("retention", current(privacy.erase_due), 60)
+    yield Job("old webhooks", current(webhooks.forget_old), 3600)
+
+
+async def _note_policy(context: Context) -> None:
+    for warning in config_warnings(context.config):
+        logs.warning("config_warning", warning=warning)
+    digests = {name: policy.digest for name, policy in context.config.policies.items()}
+    digests["(approvers)"] = context.config.settings.approvers_digest()  # No agent's name.
+    await context.ledger.write(lambda tx: journal.note_policy(tx, digests, context.clock()))
+
+
+async def _wind_down(runtime: Runtime) -> None:
+    context = runtime.context
+    await context.in_flight.finish()
+    with suppress(Unavailable):
+        await checkpoints.sign_now(context.ledger, runtime.signer, context.clock())

@@ -1,1 +1,0 @@
-"""Held requests: the links that approvers get, their decisions, and expiry."""

@@ -1,0 +1,1 @@
+"""Who is calling: gateway keys, signing secrets and the console's sessions."""

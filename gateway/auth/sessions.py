@@ -1,0 +1,127 @@
+"""Who is signed in to the console. The ledger holds only hashes, so a copy signs nobody in."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from datetime import timedelta
+
+from gateway.auth.keys import KeyRing, hash_key
+from gateway.domain.actors import Actor, Role
+from gateway.ledger import Transaction, journal, sessions
+from gateway.ledger.sessions import Identity, Purpose
+from gateway.pipeline import Context
+from gateway.support import logs
+
+LIFETIMES: dict[Purpose, timedelta] = {
+    "link": timedelta(minutes=15),
+    "session": timedelta(hours=12),
+}
+
+# Hex, because mail clients drop a `-` or `_` from the end of a link.
+_TOKEN = re.compile("[0-9a-f]{64}")
+
+ATTEMPT_WINDOW = timedelta(minutes=15)
+ATTEMPTS_PER_CLIENT = 10
+LINKS_PER_ADDRESS = 3
+
+
+def by_key(context: Context, keys: KeyRing, key: str) -> Identity | None:
+    caller = keys.find(key)
+    if caller is None:
+        return None
+    identity = Identity(caller.actor, _key_credential(hash_key(key), is_live=caller.has_live_key))
+    return identity if _still_stands(context, identity) else None
+
+
+def by_email(context: Context, typed: str) -> Iterator[tuple[Identity, str]]:
+    """Each with the address as the config spells it. One person may have both roles."""
+    settings = context.config.settings
+    for role, people in ((Role.APPROVER, settings.approvers), (Role.OPERATOR, settings.operators)):
+        for name, person in people.items():
+            if person.email and person.email.lower() == typed.lower():
+                yield Identity(Actor(role, name), _email_credential(person.email)), person.email
+
+
+async def find(context: Context, purpose: Purpose, token: str) -> Identity | None:
+    if not _TOKEN.fullmatch(token):
+        return None
+    identity = await context.ledger.report(sessions.find(purpose, hash_key(token), context.clock()))
+    return identity if identity and _still_stands(context, identity) else None
+
+
+async def make_link(context: Context, identity: Identity) -> str:
+    token = await context.ledger.write(lambda tx: _issue(tx, context, "link", identity))
+    return f"{context.config.settings.server.url}/console/sign-in/{token}"
+
+
+async def begin(context: Context, identity: Identity, *, link: str | None = None) -> str | None:
+    """Return a session's token, or `None` if the link that it spends has just been used."""
+    actor, detail = str(identity.actor), {"by": "link" if link else "key"}
+
+    def write(tx: Transaction) -> str | None:
+        if link and not sessions.remove(tx, hash_key(link)):
+            return None
+        journal.append(tx, journal.Entry(context.clock(), "signed_in", actor, None, detail))
+        return _issue(tx, context, "session", identity)
+
+    if token := await context.ledger.write(write):
+        logs.info("signed_in", actor=actor, **detail)
+    return token
+
+
+async def end(context: Context, token: str) -> None:
+    await context.ledger.write(lambda tx: sessions.remove(tx, hash_key(token)))
+
+
+def csrf_token(session_token: str) -> str:
+    return hash_key(f"csrf\n{session_token}")
+
+
+def _issue(tx: Transaction, context: Context, purpose: Purpose, identity: Identity) -> str:
+    token, now = secrets.token_hex(32), context.clock()
+    sessions.add(tx, purpose, hash_key(token), identity, now, now + LIFETIMES[purpose])
+    return token
+
+
+def _still_stands(context: Context, identity: Identity) -> bool:
+    """The config, as it is now, has this person with this key or address."""
+    settings, actor = context.config.settings, identity.actor
+    if actor.role is Role.AGENT:
+        return False
+    people = settings.approvers if actor.role is Role.APPROVER else settings.operators
+    if (person := people.get(actor.name)) is None:
+        return False
+    valid = {_key_credential(key_hash, is_live=True) for key_hash in person.key_sha256}
+    if not any(processor.is_live for processor in context.processors.values()):
+        valid |= {_key_credential(key_hash, is_live=False) for key_hash in person.key_sha256}
+    if person.email:
+        valid.add(_email_credential(person.email))
+    return identity.credential in valid
+
+
+def _key_credential(key_hash: str, *, is_live: bool) -> str:
+    return hash_key(f"{'live' if is_live else 'test'} key\n{key_hash}")
+
+
+def _email_credential(address: str) -> str:
+    return hash_key(f"email\n{address.lower()}")
+
+
+# Attempts to sign in are limited across every process that shares the ledger.
+
+
+async def is_out_of_attempts(context: Context, subject: str, limit: int) -> bool:
+    """A read, so that a flood of attempts does not become a flood of writes."""
+    query = sessions.attempts(context.ledger.payer_key(subject), context.clock())
+    return await context.ledger.report(query) >= limit
+
+
+async def spend_attempt(context: Context, subject: str, limit: int) -> bool:
+    """Count one attempt. False if it is one too many."""
+    if await is_out_of_attempts(context, subject, limit):
+        return False
+    key, now = context.ledger.payer_key(subject), context.clock()
+    count = await context.ledger.write(
+        lambda tx: sessions.count_attempt(tx, key, now, now + ATTEMPT_WINDOW)
+    )
+    return count <= limit

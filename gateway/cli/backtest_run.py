@@ -1,0 +1,131 @@
+"""Runs the job of `audit-refunds`: reads, shows progress, and writes the report."""
+
+import asyncio
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import httpx
+import rich.console
+import rich.progress
+import typer
+
+from gateway.cli import common
+from gateway.cli.backtest_setup import Connection, Job, wrong_usage
+from gateway.config import Config
+from gateway.config.settings import ProcessorSettings
+from gateway.domain.errors import Unavailable
+from gateway.domain.time import Period, system_clock
+from gateway.processors.registry import SOURCES
+from gateway.support.http import httpx_transport
+from gateway.support.text import printable
+from gateway.tools.backtest.formats import FORMATS
+from gateway.tools.backtest.from_ledger import read_ledger
+from gateway.tools.backtest.from_processor import Account, read_processor
+from gateway.tools.backtest.report import Report
+from gateway.tools.backtest.retries import LONGEST_CALL, RetryingTransport
+from gateway.tools.backtest.runner import run_backtest, seldom_collecting_garbage
+from gateway.tools.backtest.timeline import Progress, Timeline, unwatched
+from gateway.tools.demo.history import served_history
+
+
+def run(job: Job) -> None:
+    now = system_clock()
+    window = Period(now - timedelta(days=job.options.days), now)
+    # The report is freed inside the block, or the first collection after it would walk it all.
+    with seldom_collecting_garbage():
+        _write(job, _report(job, window))
+
+
+def _report(job: Job, window: Period) -> Report:
+    try:
+        with ExitStack() as stack:
+            source = job.source
+            if isinstance(source, Connection) and job.options.demo:
+                url, key = stack.enter_context(served_history(window.end))
+                source = replace(source, base_url=url, key=key)
+            told = _read_ledger(job, source, window) if isinstance(source, Config) else source
+            return asyncio.run(_backtest(job, told, window))
+    except Unavailable as error:
+        common.fail(str(error))
+
+
+def _read_ledger(job: Job, config: Config, window: Period) -> Timeline:
+    agents, limit = list(job.plan.candidate.policies), job.options.max_refunds
+    timeline = common.read_ledger(
+        config, lambda ledger: read_ledger(ledger, config, agents, window, limit)
+    )
+    return timeline or common.fail("there is no record to replay")
+
+
+async def _backtest(job: Job, source: Connection | Timeline, window: Period) -> Report:
+    async with httpx_transport() as connections:
+        reader = RetryingTransport(connections)
+        if isinstance(source, Timeline):
+            with _progress_bar() as progress:
+                return await run_backtest(source, job.plan, reader, progress)
+        account = _account(job, source, reader)
+        with _progress_bar() as progress:
+            timeline = await read_processor(account, window, job.options.max_refunds, progress)
+            if job.options.demo:
+                timeline.source, timeline.source_name = "demo", "A made-up shop"
+            return await run_backtest(timeline, job.plan, reader, progress)
+
+
+def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport) -> Account:
+    settings = ProcessorSettings.model_validate(
+        # The key is handed over below: this only says where one could be.
+        {"kind": connection.kind, "api_key": "env:UNUSED"}
+    ).model_copy(update={"base_url": connection.base_url, "timeout": LONGEST_CALL})
+    try:
+        source = SOURCES[connection.kind](connection.name, settings, connection.key, reader)
+    except ValueError as error:
+        wrong_usage(f"{connection.key_origin} {error}".replace("base_url", "--base-url"))
+    if source.key_is_overpowered and not job.options.allow_secret_key:
+        wrong_usage(
+            f"{connection.key_origin} holds a live secret key, which can move money, and an audit "
+            f"only reads.\n{source.key_advice}\nTo use this key anyway, pass --allow-secret-key."
+        )
+    (agent_id,) = job.plan.candidate.policies
+    return Account(source=source, kind=connection.kind, agent_id=agent_id, secret=connection.key)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield unwatched
+        return
+    with rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TimeElapsedColumn(),
+        console=rich.console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda step, done: bar.update(task, description=printable(step), completed=done)
+
+
+def _write(job: Job, report: Report) -> None:
+    pieces, output = FORMATS[job.format](report), job.options.output
+    if output is None:
+        if job.format != "text" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+    else:
+        try:
+            with output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                file.writelines(pieces)
+        except OSError as error:
+            common.fail(f"the report could not be written to {output}: {error.strerror}")
+        typer.echo(f"Wrote {printable(str(output))}", err=True)
+    if job.format == "csv":
+        # A table has nowhere to put them.
+        for caveat in report.caveats:
+            common.warn(caveat.message)

@@ -1,0 +1,279 @@
+"""Turns the options of `audit-refunds` into a job, or says what is wrong with them."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+from pydantic import TypeAdapter, ValidationError
+
+from gateway.cli import common
+from gateway.config import Config, load_config, values
+from gateway.config.settings import RatesSettings
+from gateway.policy.packs import find_pack
+from gateway.processors.registry import DEFAULT_KIND, SOURCES
+from gateway.support import tomlfile
+from gateway.support.text import printable
+from gateway.tools.backtest import candidates
+from gateway.tools.backtest.candidates import Candidate
+from gateway.tools.backtest.formats import FORMATS
+from gateway.tools.backtest.rates import ECB_HISTORY_URL
+from gateway.tools.backtest.runner import Plan
+from gateway.tools.demo import history
+
+_SHORTEST_KEY = 12
+_FORMAT_OF_EXTENSION = {name: name for name in FORMATS} | {"": "text", "txt": "text", "htm": "html"}
+_ONLY_FOR_A_PROCESSOR = ("processor", "key_file", "allow_secret_key", "base_url")
+_CLASHES = (
+    ("pack", "rules"),
+    ("demo", "from_ledger"),
+    *((source, other) for source in ("demo", "from_ledger") for other in _ONLY_FOR_A_PROCESSOR),
+    ("usd_rates", "ecb_url"),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    days: int
+    pack: str | None
+    rules: Path | None
+    compare: str | None
+    config: Path | None
+    agent: str | None
+    processor: str | None
+    key_file: Path | None
+    allow_secret_key: bool
+    base_url: str | None
+    from_ledger: bool
+    demo: bool
+    max_refunds: int
+    usd_rates: str | None
+    ecb_url: str | None
+    format: str | None
+    output: Path | None
+    show_ids: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Connection:
+    kind: str
+    # The config's name for it, which rules see as `processor.id`.
+    name: str
+    base_url: str | None = None
+    key: str = field(default="", repr=False)
+    # Where the key came from, in words.
+    key_origin: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    options: Options
+    plan: Plan
+    format: str
+    # What to read: a processor, or the ledger of this config.
+    source: Connection | Config
+
+
+def wrong_usage(message: str) -> NoReturn:
+    for line in message.split("\n"):
+        typer.echo(f"error: {printable(line)}", err=True)
+    raise typer.Exit(2)
+
+
+def refuse_keys(arguments: Iterable[object], *, named: bool, stray: bool) -> None:
+    sources = SOURCES.values()
+    # A key's file may well be named after it, as in `rk_live_audit.txt`.
+    typed = " ".join(text for text in map(str, arguments) if not os.path.isfile(text))  # noqa: PTH113
+    in_use = (os.environ.get(source.key_variable, "").strip() for source in sources)
+    if (
+        named
+        or any(source.holds_key(typed) for source in sources)
+        or any(len(key) >= _SHORTEST_KEY and key in typed for key in in_use)
+    ):
+        variables = " or ".join(source.key_variable for source in sources)
+        wrong_usage(
+            "a key given as an argument stays in the shell's history and shows in the process "
+            f"list, so it was not used. Consider replacing it.\nPut the key in {variables}, or in "
+            "a file named by --key-file."
+        )
+    if stray:
+        wrong_usage("audit-refunds takes only options; --help lists them")
+
+
+def set_up(options: Options) -> Job:
+    for first, second in _CLASHES:
+        if getattr(options, first) and getattr(options, second):
+            wrong_usage(f"{_flag(first)} and {_flag(second)} cannot be used together")
+    _check_output(options)
+    report_format = _format(options)
+
+    config = None
+    if options.config or options.agent or options.from_ledger:
+        config = common.load(options.config or common.DEFAULT_CONFIG)
+    agents = _agents(options, config) if config else []
+    kind, name = _processor(options, config, agents)
+
+    candidate = _candidate(options, config, agents, name)
+    plan = Plan(
+        candidate=candidate,
+        compared=None if options.compare is None else _compared(options.compare, candidate, agents),
+        rates=_rates(options, config),
+        ecb_url=_read("--ecb-url", values.Url, options.ecb_url or ECB_HISTORY_URL),
+        show_ids=options.show_ids,
+    )
+    source: Connection | Config
+    if config and options.from_ledger:
+        source = config
+    elif options.demo:
+        source = Connection(kind=kind, name=name)
+    else:
+        source = _connection(options, config, kind, name)
+    return Job(options=options, plan=plan, format=report_format, source=source)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _read(flag: str, kind: Any, value: object) -> Any:
+    """Read an option by the rules of the setting that it stands for."""
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        wrong_usage(f"{flag}: {error.errors()[0]['msg'].removeprefix('Value error, ')}")
+
+
+def _one_of(flag: str, word: str, choices: Iterable[str]) -> str:
+    if word not in choices:
+        wrong_usage(f"{flag}: there is no `{word}`; {tomlfile.suggest(word, choices)}")
+    return word
+
+
+def _format(options: Options) -> str:
+    if options.format is not None:
+        return _one_of("--format", options.format.lower(), FORMATS)
+    extension = options.output.suffix.lower().removeprefix(".") if options.output else ""
+    if extension not in _FORMAT_OF_EXTENSION:
+        wrong_usage(
+            f"--output: there is no .{extension} report; end the name in .html, .csv, .json or "
+            ".txt, or say which to write with --format"
+        )
+    return _FORMAT_OF_EXTENSION[extension]
+
+
+def _check_output(options: Options) -> None:
+    """Now, and not after minutes of reading."""
+    if (output := options.output) is None:
+        return
+    if os.path.isdir(output):  # noqa: PTH112 (never raises)
+        wrong_usage(f"--output: {output} is a directory; name a file")
+    if not os.path.isdir(output.parent):  # noqa: PTH112
+        wrong_usage(f"--output: there is no directory {output.parent}")
+    if not os.access(output if os.path.exists(output) else output.parent, os.W_OK):  # noqa: PTH110
+        wrong_usage(f"--output: {output} cannot be written")
+    inputs = (options.key_file, options.pack, options.rules, options.compare, options.config)
+    for path in filter(None, (*inputs, common.DEFAULT_CONFIG)):
+        if os.path.realpath(str(path)) == os.path.realpath(output):
+            wrong_usage(f"--output: the report would overwrite {path}")
+
+
+def _agents(options: Options, config: Config) -> list[str]:
+    if options.agent is not None:
+        return [_one_of("--agent", options.agent, config.policies)]
+    if not config.policies:
+        wrong_usage(f"{config.path} has no agent whose policy could be replayed")
+    if len(config.policies) > 1 and not options.from_ledger:
+        wrong_usage(f"say whose policy to replay, with --agent: {', '.join(config.policies)}")
+    return list(config.policies)
+
+
+def _processor(options: Options, config: Config | None, agents: list[str]) -> tuple[str, str]:
+    """Its kind, and its name in the config."""
+    kind = options.processor and _one_of("--processor", options.processor.lower(), SOURCES)
+    if config is None or options.from_ledger:
+        kind = history.KIND if options.demo else kind or DEFAULT_KIND
+        return kind, kind
+    agent, settings = agents[0], config.settings
+    usable = {name: settings.processors[name].kind for name in config.policies[agent].processors}
+    default = settings.agents[agent].default_processor or settings.server.default_processor
+    names = sorted(usable, key=lambda name: (name != default, usable[name] != DEFAULT_KIND, name))
+    for name in names:
+        if kind in (None, usable[name]):
+            return (history.KIND if options.demo else usable[name]), name
+    wrong_usage(f"--processor: in {config.path}, {agent} has no processor of the kind {kind}")
+
+
+@contextmanager
+def _reading_policy(flag: str) -> Iterator[None]:
+    try:
+        yield
+    except (tomlfile.FileError, ValueError, OSError) as error:
+        wrong_usage(f"{flag}: {error}")
+
+
+def _candidate(
+    options: Options, config: Config | None, agents: list[str], processor: str
+) -> Candidate:
+    with _reading_policy("--rules" if options.rules else "--pack"):
+        pack = options.rules or (None if options.pack is None else find_pack(options.pack, Path()))
+        if config is None:
+            return candidates.without_config(
+                processor, pack or find_pack(candidates.DEFAULT_PACK, Path())
+            )
+        candidate = candidates.from_config(config, agents)
+        return candidate.with_pack(pack) if pack else candidate
+
+
+def _compared(name: str, candidate: Candidate, agents: list[str]) -> Candidate:
+    with _reading_policy("--compare"):
+        path = find_pack(name, Path())
+        if "agents" not in tomlfile.read_toml(path):
+            return candidate.with_pack(path)
+        if not agents:
+            raise ValueError(f"{path} is a config, so name the one to compare it with in --config")
+        other = load_config(path)
+        if missing := [agent for agent in agents if agent not in other.policies]:
+            raise ValueError(f"{path} has no agent `{missing[0]}`; choose one with --agent")
+        return candidates.from_config(other, agents)
+
+
+def _rates(options: Options, config: Config | None) -> RatesSettings:
+    settings = config.settings.rates if config else RatesSettings()
+    if options.usd_rates is not None:
+        given = _usd_rates(options.usd_rates)
+    elif options.demo and not options.ecb_url:
+        given = history.USD_PER_UNIT | settings.usd_per_unit
+    else:
+        return settings.model_copy(update={"source": "ecb"}) if options.ecb_url else settings
+    return settings.model_copy(update={"source": "fixed", "usd_per_unit": given})
+
+
+def _usd_rates(text: str) -> Any:
+    pairs = [pair.split("=") for pair in text.split(",") if pair.strip()]
+    if not pairs or any(len(pair) != 2 for pair in pairs):
+        wrong_usage("--usd-rates: write each currency's worth in USD, like EUR=1.08,GBP=1.27")
+    rates = {currency.strip().upper(): rate for currency, rate in pairs}
+    if len(rates) < len(pairs):
+        wrong_usage("--usd-rates: a currency is there twice; keep one")
+    return _read("--usd-rates", values.ExchangeRates, rates)
+
+
+def _connection(options: Options, config: Config | None, kind: str, name: str) -> Connection:
+    source = SOURCES[kind]
+    base_url = config.settings.processors[name].base_url if config else None
+    if options.base_url is not None:
+        base_url = _read("--base-url", values.BaseUrl, options.base_url)
+    if not options.key_file and not os.environ.get(source.key_variable, "").strip():
+        wrong_usage(
+            f"there is no key: put one in {source.key_variable}, or in a file named by "
+            f"--key-file.\n{source.key_advice}\nTo see a report without a key, pass --demo."
+        )
+    try:
+        key = values.Secret(options.key_file or source.key_variable).reveal()
+    except ValueError as error:
+        wrong_usage(str(error))
+    origin = str(options.key_file or source.key_variable)
+    return Connection(kind=kind, name=name, base_url=base_url, key=key, key_origin=origin)

@@ -1,0 +1,147 @@
+"""`serve`, `demo` and `sandbox`: the commands that run until they are stopped."""
+
+import errno
+import gc
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from gateway.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    clear_errors,
+    fail,
+    load,
+    read_option,
+)
+from gateway.support.terminal import print_columns
+
+if TYPE_CHECKING:
+    from gateway.app.runtime import Runtime
+
+SANDBOX_PORT = 8410
+
+
+def serve(
+    config: ConfigOption = DEFAULT_CONFIG,
+    host: Annotated[str | None, typer.Option(help="Instead of server.host.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Instead of server.port.")
+    ] = None,
+) -> None:
+    """Run the gateway.
+
+    SIGTERM or Ctrl-C stops it once sends in flight have finished. SIGHUP reloads the config.
+    """
+    from gateway.app.runtime import open_runtime
+    from gateway.config import values
+    from gateway.support import logs
+    from gateway.web import server
+    from gateway.web.app import create_app
+
+    loaded = load(config)
+    host = read_option("--host", values.Host, host) if host else loaded.settings.server.host
+    port = port or loaded.settings.server.port
+
+    async def run(listener: socket.socket) -> None:
+        stop = server.stop_requested()
+        async with open_runtime(loaded) as runtime, server.serving(create_app(runtime), listener):
+            server.on_hangup(lambda: _reload(runtime, config))
+            logs.info("serving", host=host, port=port, agents=list(loaded.policies))
+            # What start-up made is here to stay, and few of a request's objects outlive it.
+            gc.freeze()
+            gc.set_threshold(20_000)
+            await stop.wait()
+            logs.info("stopping")
+        logs.info("stopped")
+
+    logs.write_to_stderr()
+    # The port comes first: a second copy started by mistake must not migrate the ledger.
+    with _listen(host, port) as listener, clear_errors():
+        server.run(run(listener))
+
+
+async def _reload(runtime: "Runtime", path: Path) -> None:
+    from gateway.config import load_config
+    from gateway.domain.errors import Unavailable
+    from gateway.support import logs
+    from gateway.support.tomlfile import FileError
+
+    try:
+        await runtime.reload(load_config(path))
+    except (FileError, Unavailable) as error:
+        logs.warning("reload_failed", error=str(error), running="the config from before")
+    else:
+        logs.info("reloaded", agents=list(runtime.context.config.policies))
+
+
+def demo(
+    exit_after: Annotated[
+        bool, typer.Option("--exit", help="Approve the held refund through its link, and stop.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+) -> None:
+    """See it work on a built-in fake Stripe.
+
+    Needs no account, config or network.
+    """
+    import logging
+
+    from gateway.support import logs
+    from gateway.tools.demo.stage import DemoFailed
+    from gateway.tools.demo.story import run_demo
+    from gateway.web import server
+
+    logs.write_to_stderr(logging.WARNING)
+    try:
+        server.run(run_demo(_listen("127.0.0.1", port), approve_and_exit=exit_after))
+    except DemoFailed as error:
+        fail(str(error))
+
+
+def sandbox(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="0 takes any free port.")
+    ] = SANDBOX_PORT,
+    processor: Annotated[
+        Literal["stripe", "square"], typer.Option(case_sensitive=False, help="Which one to fake.")
+    ] = "stripe",
+) -> None:
+    """Run a fake Stripe or Square alone, with a few payments to refund."""
+    from gateway.cli.sandboxes import STOCKED
+    from gateway.sandbox import SandboxServer
+    from gateway.web import server
+
+    fake, listing = STOCKED[processor]()
+
+    async def run() -> None:
+        stop = server.stop_requested()
+        with SandboxServer(fake, port=port) as running:
+            name = processor.title()
+            typer.echo(f"A fake {name} is at {running.url}, with the key {fake.api_key}.\n")
+            print_columns(listing)
+            await stop.wait()
+
+    try:
+        server.run(run())
+    except OSError as error:
+        fail(_cannot_listen("127.0.0.1", port, error))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    from gateway.web import server
+
+    try:
+        return server.listen(host, port)
+    except (OSError, TypeError, UnicodeError) as error:
+        fail(_cannot_listen(host, port, error))
+
+
+def _cannot_listen(host: str, port: int, error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+        reason = "it is in use; stop what is using it, or choose another with --port"
+    else:
+        reason = f"{error}; check the host and the port"
+    return f"cannot listen on {host} port {port}: {reason}"

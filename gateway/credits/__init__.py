@@ -1,1 +1,0 @@
-"""Store credit, once issued: listing, redeeming, expiring and revoking it."""

@@ -1,0 +1,301 @@
+"""How a request stands, in words and as data: for agents, their customers and callbacks."""
+
+from typing import Any
+
+from gateway.domain.decisions import Verdict
+from gateway.domain.kinds import KINDS, Kind
+from gateway.domain.money import Money, decimals, total
+from gateway.domain.records import Approval, ExternalRefund, Movement, RequestRecord
+from gateway.domain.requests import NO_PROCESSOR
+from gateway.domain.states import PAID, State
+from gateway.domain.time import iso
+
+NOTHING_YET = "I have not been able to arrange this yet."
+NOT_CONFIRMED = "We are checking whether this went through, and will confirm as soon as we know."
+
+_UNITS = (
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen"),
+    *("eighteen", "nineteen"),
+)
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SCALES = (
+    (10**12, "trillion"),
+    (10**9, "billion"),
+    (10**6, "million"),
+    (1000, "thousand"),
+    (100, "hundred"),
+)
+
+_CENTS = ("cent", "cents")
+# Singular and plural, of the major unit and then the minor. Other currencies go by their code.
+_NAMES = {
+    "AUD": (("Australian dollar", "Australian dollars"), _CENTS),
+    "CAD": (("Canadian dollar", "Canadian dollars"), _CENTS),
+    "EUR": (("euro", "euros"), _CENTS),
+    "GBP": (("pound sterling", "pounds sterling"), ("penny", "pence")),
+    "JPY": (("Japanese yen", "Japanese yen"), None),
+    "KRW": (("Korean won", "Korean won"), None),
+    "NZD": (("New Zealand dollar", "New Zealand dollars"), _CENTS),
+    "USD": (("US dollar", "US dollars"), _CENTS),
+}
+
+
+def explain(record: RequestRecord) -> str:
+    """Say whether money moved and what to do next, plainly enough for a model to act on."""
+    notes = [_explain_state(record)]
+    if record.amount != record.asked and record.state in PAID:
+        notes.append(f"An approver reduced it from {record.asked}; do not ask for the rest.")
+    if record.is_split and record.state not in (State.HELD, State.DENIED):
+        notes += map(_explain_leg, record.movements)
+    notes += (
+        f"{leg.amount} on {leg.payment_id} was paid earlier ({leg.request_id}) and not sent again."
+        for leg in record.request.paid_before
+    )
+    return " ".join(notes)
+
+
+def explain_duplicate(paid: RequestRecord) -> str:
+    noun = paid.request.kind.noun
+    result = (
+        "has been refunded"
+        if KINDS[paid.request.kind].rule_scope == "refund"
+        else "has that credit"
+    )
+    return (
+        f"This call moved no money: the same {noun} of {paid.amount} was already paid"
+        f"{_paid_as(paid)} ({paid.id}), so the customer {result}. To refund "
+        "the same amount a second time on purpose, ask with different metadata that says why; "
+        "that is held for a person, unless a rule denies it."
+    )
+
+
+def summarise(record: RequestRecord) -> dict[str, Any]:
+    """The request as callbacks and `--json` listings give it."""
+    request, first = record.request, _summarise_leg(record.movement)
+    of_one_leg = ("processor", "account", "payment", "processor_refund_id")
+    return {
+        "id": record.id,
+        "kind": request.kind,
+        "state": record.state,
+        "money_moved": record.state.money_moved,
+        "message": explain(record),
+        "agent": request.agent_id,
+        **{field: None if len(record.movements) > 1 else first[field] for field in of_one_leg},
+        "amount": record.amount.minor,
+        "asked_amount": record.asked.minor,
+        "currency": record.amount.currency,
+        "amount_text": str(record.amount),
+        "reason": request.reason,
+        "metadata": request.metadata,
+        "rules": record.evaluation.decision.enforced_ids,
+        "created_at": iso(record.movement.created_at),
+        "approval": record.approval and _summarise_approval(record.approval),
+        "awaited_return": record.awaited_return,
+        "overrides": request.override and request.override.request_id,
+        "legs": [_summarise_leg(movement) for movement in record.movements],
+    }
+
+
+def summarise_external(refund: ExternalRefund) -> dict[str, Any]:
+    return {
+        "id": refund.id,
+        "kind": Kind.REFUND,
+        "state": refund.state,
+        "money_moved": refund.state.money_moved,
+        "message": f"The refund of {refund.amount} was made outside the gateway.",
+        "bypassed": True,
+        "agent": None,
+        "processor": refund.processor_id,
+        "account": refund.account,
+        "payment": refund.payment_id or None,
+        "processor_refund_id": refund.processor_refund_id,
+        "amount": refund.amount.minor,
+        "currency": refund.amount.currency,
+        "amount_text": str(refund.amount),
+        "created_at": iso(refund.created_at),
+    }
+
+
+def _explain_state(record: RequestRecord) -> str:
+    approval = record.approval
+    subject = f"The {record.request.kind.noun} of {record.amount} ({record.id})"
+    nothing = (
+        "This request moved no money." if record.request.paid_before else "No money has moved."
+    )
+    match record.state:
+        case State.HELD:
+            return (
+                f"{nothing} {subject} is waiting for {_awaited(record)} Tell the customer that it "
+                "is being reviewed, not that it is done. Do not split it or ask for another amount."
+            )
+        case State.SENDING | State.UNKNOWN:
+            return (
+                f"Money may have moved. {subject} was sent, but the processor has not confirmed "
+                "it, and the gateway is finding out. Repeating the same call is safe and gives the "
+                "outcome once it is known. Do not refund the customer another way."
+            )
+        case State.SUCCEEDED if record.request.kind is Kind.STORE_CREDIT:
+            return f"Value was given, as credit and not as cash. {subject} was issued."
+        case State.SUCCEEDED:
+            return f"Money moved. {subject} was paid{_paid_as(record)}."
+        case State.PENDING:
+            return (
+                f"Money is on its way. {subject} was accepted{_paid_as(record)}, "
+                "and the processor is still completing it. Do not ask again."
+            )
+        case State.PARTIALLY_PAID:
+            legs = (leg.amount for leg in record.movements if leg.state in PAID)
+            return (
+                f"Some money moved: {total(legs, record.amount.currency)}. {subject} was paid only "
+                "in part. If the rest is still owed, ask for the legs that failed."
+            )
+        case State.DENIED:
+            return (
+                f"{nothing} {subject} was denied. {_reasons(record, Verdict.DENY)} "
+                "Do not retry it or split it; hand the case to a person."
+            )
+        case State.REJECTED:
+            note = f' Their note: "{approval.note}"' if approval and approval.note else ""
+            return f"{nothing} {subject} was rejected by a person; do not ask again.{note}"
+        case State.EXPIRED:
+            return (
+                f"{nothing} {subject} expired before anyone approved it. "
+                "If it is still owed, ask again with a new idempotency key."
+            )
+        case State.CANCELLED:
+            why = record.movement.failure or "If it is still owed, ask again."
+            return f"{nothing} {subject} was cancelled. {why}"
+        case State.FAILED:
+            cause = "." if record.is_split else f": {record.movement.failure}"
+            return f"{nothing} {subject} failed{cause} If it is still owed, ask again."
+
+
+def _explain_leg(leg: Movement) -> str:
+    failure = f" {leg.failure}" if leg.failure and leg.state is State.FAILED else ""
+    return f"{leg.amount} on {leg.payment_id}: {leg.state}.{failure}"
+
+
+def _awaited(record: RequestRecord) -> str:
+    inspection = f"the return {record.awaited_return} to pass inspection"
+    if not record.awaits_approval:
+        return f"{inspection}." if record.awaited_return else "a last check before it is sent."
+    also = f", and for {inspection}" if record.awaited_return else ""
+    return f"a person to approve it{also}. {_reasons(record, Verdict.STEP_UP)}"
+
+
+def _paid_as(record: RequestRecord) -> str:
+    ids = [leg.processor_refund_id for leg in record.movements if leg.processor_refund_id]
+    return f" as {', '.join(ids)}" if ids else ""
+
+
+def _reasons(record: RequestRecord, action: Verdict) -> str:
+    reasons = record.evaluation.decision.reasons(action)
+    return " ".join(match.explanation for match in reasons) or "It was held for review."
+
+
+def _summarise_leg(leg: Movement) -> dict[str, Any]:
+    has_payment = leg.processor_id != NO_PROCESSOR
+    return {
+        "id": leg.id,
+        "state": leg.state,
+        "processor": leg.processor_id if has_payment else None,
+        "account": leg.account,
+        "payment": leg.payment_id if has_payment else None,
+        "amount": leg.amount.minor,
+        "processor_refund_id": leg.processor_refund_id,
+        "failure": leg.failure,
+    }
+
+
+def _summarise_approval(approval: Approval) -> dict[str, Any]:
+    return {
+        "id": approval.id,
+        "status": approval.status,
+        "expires_at": iso(approval.expires_at),
+        "digest": approval.digest,
+        "asked": list(approval.asked),
+        "approved_by": [vote.approver for vote in approval.votes],
+        "decided_by": approval.decided_by,
+        "decided_at": approval.decided_at and iso(approval.decided_at),
+        "note": approval.note,
+    }
+
+
+# What an agent can pass on to the customer. It names no rule, cap, approver or internal id.
+
+
+def paid_so_far(record: RequestRecord) -> Money:
+    """With the legs of a retried split that an earlier request paid."""
+    legs = [leg.amount for leg in record.movements if leg.state in PAID]
+    return total([*legs, *(leg.amount for leg in record.request.paid_before)], _currency(record))
+
+
+def for_customer(record: RequestRecord) -> str:
+    earlier = total((leg.amount for leg in record.request.paid_before), _currency(record))
+    if earlier.minor and record.state not in PAID | {State.PARTIALLY_PAID}:
+        rest = _about(record, f"remaining refund of {record.amount}")
+        return f"{earlier} has already been refunded. {rest}"
+    noun = "store credit" if KINDS[record.request.kind].rule_scope == "store_credit" else "refund"
+    return _about(record, f"{noun} of {record.amount + earlier}")
+
+
+def _currency(record: RequestRecord) -> str:
+    return record.amount.currency
+
+
+def _about(record: RequestRecord, what: str) -> str:
+    match record.state:
+        case State.HELD if record.awaited_return:
+            return f"Your {what} has not been issued yet. It is waiting for your return."
+        case State.HELD:
+            return f"Your {what} is being reviewed, and has not been issued yet."
+        case State.SENDING | State.UNKNOWN:
+            return f"We are checking whether your {what} went through, and will confirm."
+        case State.PENDING:
+            return f"Your {what} has been started, and is on its way."
+        case State.SUCCEEDED:
+            return f"Your {what} has been issued."
+        case State.PARTIALLY_PAID:
+            return f"{paid_so_far(record)} of your {what} has been issued. The rest has not."
+        case State.DENIED:
+            return f"I am not able to issue a {what} myself. A colleague would need to look at it."
+        case State.REJECTED:
+            return f"Your request for a {what} was reviewed, and was not approved."
+        case State.EXPIRED:
+            return f"Your request for a {what} was not reviewed in time, and nothing was issued."
+        case State.CANCELLED:
+            return f"Your {what} was cancelled."
+        case State.FAILED:
+            return f"Your {what} did not go through."
+
+
+def amount_in_words(amount: Money) -> str:
+    """Such as `twenty US dollars and fifty cents`, or `twenty point five zero CHF`.
+
+    Spelt out, 5000 yen cannot be read as 50.00, nor 5000 cents as 5,000 dollars.
+    """
+    places = decimals(amount.currency)
+    whole, fraction = divmod(amount.minor, 10**places)
+    major, minor = _NAMES.get(amount.currency, ((amount.currency, amount.currency), None))
+    if not fraction:
+        return _counted(whole, major)
+    if minor:
+        return f"{_counted(whole, major)} and {_counted(fraction, minor)}"
+    digits = " ".join(_UNITS[int(digit)] for digit in f"{fraction:0{places}}")
+    return f"{_number(whole)} point {digits} {major[1]}"
+
+
+def _counted(count: int, names: tuple[str, str]) -> str:
+    return f"{_number(count)} {names[count != 1]}"
+
+
+def _number(number: int) -> str:
+    for size, name in _SCALES:
+        if number >= size:
+            count, rest = divmod(number, size)
+            return f"{_number(count)} {name}" + (f" {_number(rest)}" if rest else "")
+    if number < len(_UNITS):
+        return _UNITS[number]
+    tens, units = divmod(number, 10)
+    return _TENS[tens - 2] + (f"-{_UNITS[units]}" if units else "")

@@ -1,0 +1,1 @@
+"""Work on the ledger as a whole: verifying, copying and erasing."""

@@ -1,0 +1,117 @@
+"""What people are shown and what they set: freezes, risk marks, alerts and notes.
+
+They are in the ledger so that each reaches every process, and outlives a restart.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from gateway.domain.events import EventType
+from gateway.domain.time import from_millis, to_millis
+from gateway.ledger import journal
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Transaction
+from gateway.ledger.movements import ALL_AGENTS
+
+
+def freeze(tx: Transaction, agent_id: str, actor: str, now: datetime) -> None:
+    """`agent_id` may be `ALL_AGENTS`, which is a freeze of its own, beside any one agent's."""
+    statement = "INSERT INTO freezes (agent_id, frozen_at) VALUES (?, ?) ON CONFLICT DO NOTHING"
+    if tx.execute(statement, [agent_id, to_millis(now)]):
+        journal.append(tx, journal.Entry(now, "frozen", actor, None, {"agent": agent_id}))
+
+
+def unfreeze(tx: Transaction, agent_id: str, actor: str, now: datetime) -> None:
+    if tx.execute("DELETE FROM freezes WHERE agent_id = ?", [agent_id]):
+        journal.append(tx, journal.Entry(now, "unfrozen", actor, None, {"agent": agent_id}))
+
+
+def is_frozen(agent_id: str) -> Query[bool]:
+    return Query("SELECT 1 FROM freezes WHERE agent_id IN (?, ?)", [agent_id, ALL_AGENTS], bool)
+
+
+def frozen() -> Query[list[str]]:
+    statement = "SELECT agent_id FROM freezes ORDER BY agent_id"
+    return Query(statement, (), sql.each(lambda row: str(row["agent_id"])))
+
+
+@dataclass(frozen=True, slots=True)
+class RiskMark:
+    kind: Literal["flag", "dispute"]
+    payment_id: str
+
+
+def add_risk_mark(
+    tx: Transaction, payer_key: str, mark: RiskMark, actor: str, now: datetime, reason: str | None
+) -> bool:
+    """False if it was there already, so that flagging again cannot push a score up."""
+    statement = (
+        "INSERT INTO risk_marks (payer_key, kind, payment_id, marked_at, actor, reason)"
+        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    )
+    params = (payer_key, mark.kind, mark.payment_id, to_millis(now), actor, reason)
+    return bool(tx.execute(statement, params))
+
+
+def risk_marks_of(payer_key: str) -> Query[list[RiskMark]]:
+    return Query(
+        "SELECT kind, payment_id FROM risk_marks WHERE payer_key = ?",
+        [payer_key],
+        sql.each(lambda row: RiskMark(row["kind"], row["payment_id"])),
+    )
+
+
+def raise_alert(tx: Transaction, kind: EventType, movement_id: str, now: datetime) -> bool:
+    """False if it had been raised before."""
+    statement = (
+        "INSERT INTO alerts (kind, movement_id, raised_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    )
+    return bool(tx.execute(statement, [kind, movement_id, to_millis(now)]))
+
+
+def close_alert(
+    tx: Transaction, kind: EventType, movement_id: str, actor: str, now: datetime
+) -> bool:
+    statement = (
+        "UPDATE alerts SET closed_at = ?, closed_by = ?"
+        " WHERE movement_id = ? AND kind = ? AND closed_at IS NULL"
+    )
+    return bool(tx.execute(statement, [to_millis(now), actor, movement_id, kind]))
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    at: datetime
+    actor: str
+    text: str
+
+
+def add_note(tx: Transaction, request_id: str, actor: str, text: str, now: datetime) -> None:
+    statement = "INSERT INTO notes (request_id, written_at, actor, note) VALUES (?, ?, ?, ?)"
+    tx.execute(statement, [request_id, to_millis(now), actor, text])
+
+
+def notes_on(request_id: str) -> Query[list[Note]]:
+    return Query(
+        "SELECT * FROM notes WHERE request_id = ? ORDER BY written_at",
+        [request_id],
+        sql.each(lambda row: Note(from_millis(row["written_at"]), row["actor"], row["note"])),
+    )
+
+
+def mark_alert_seen(
+    tx: Transaction, kind: EventType, movement_id: str, actor: str, now: datetime
+) -> bool:
+    """False if there was nothing to mark. An expiry has an alert only once it has been seen."""
+    statement = "SELECT request_id, state FROM movements WHERE id = ?"
+    row = tx.read(Query(statement, [movement_id], sql.first(lambda row: row)))
+    if row is None:
+        return False
+    if kind is EventType.REFUND_EXPIRED and row["state"] == "expired":
+        raise_alert(tx, kind, movement_id, now)
+    if not close_alert(tx, kind, movement_id, actor, now):
+        return False
+    detail = {"alert": kind, "movement": movement_id}
+    journal.append(tx, journal.Entry(now, "alert_seen", actor, row["request_id"], detail))
+    return True

@@ -1,0 +1,1 @@
+"""The databases under the ledger: transactions, group commit and migrations."""

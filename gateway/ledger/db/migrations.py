@@ -1,0 +1,55 @@
+"""The schema, as the steps that build it. A released step is never edited: add the next one.
+
+Format 1 is the files in `schema/`: `refunds.sql`, then the rest by name. A table may refer only to
+those made before it. Times are milliseconds since the epoch. Amounts are ISO 4217 minor units.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from importlib.resources import files
+
+from gateway.ledger.db.sql import LedgerError
+
+APPLICATION_ID = int.from_bytes(b"RfGw")
+
+
+def _initial() -> str:
+    directory = files("gateway.ledger") / "schema"
+    names = [file.name for file in directory.iterdir() if file.name.endswith(".sql")]
+    names.sort(key=lambda name: (name != "refunds.sql", name))
+    return "\n".join((directory / name).read_text(encoding="utf-8") for name in names)
+
+
+# Step N takes a ledger from format version N - 1 to N.
+MIGRATIONS: tuple[str, ...] = (_initial(),)
+
+
+def statements(step: str) -> Iterator[str]:
+    """Split a step at its semicolons, but not at those in comments or strings."""
+    statement = ""
+    for piece in step.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    if statement:
+        yield statement
+
+
+def refuse_newer(name: str, version: int) -> None:
+    if version > len(MIGRATIONS):
+        raise LedgerError(
+            f"{name}: written by a newer release (format {version}; this release reads up to "
+            f"{len(MIGRATIONS)}). It has not been changed. Upgrade refund-gateway."
+        )
+
+
+def require_current(name: str, version: int) -> None:
+    """For readers, which never migrate."""
+    if version == 0:
+        raise LedgerError(f"{name}: there is no ledger here yet")
+    if version < len(MIGRATIONS):
+        raise LedgerError(
+            f"{name}: written by an older release (format {version}). Use that release, or start "
+            "this one on it once, which migrates it."
+        )

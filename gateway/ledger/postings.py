@@ -1,0 +1,306 @@
+"""Every write of a request, a movement, an approval or an idempotency key.
+
+Only the pipeline may import this. A movement's write also keeps the usage buckets equal to the
+rows, so no movement can enter or leave a reserved state without its share of the caps.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+from gateway.domain.decisions import Verdict
+from gateway.domain.ids import digest
+from gateway.domain.kinds import Kind
+from gateway.domain.records import Approval, Evaluation, ExternalRefund, Movement, RequestRecord
+from gateway.domain.requests import RefundRequest, Repeat
+from gateway.domain.states import NEXT_STATES, RESERVED, State
+from gateway.domain.time import to_millis
+from gateway.ledger import formats
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Transaction
+from gateway.ledger.movements import ALL_AGENTS, DAY, QUARTER_HOUR
+
+_ADD_USAGE = f"""
+    INSERT INTO usage_buckets (scope, span, starts_at, currency, amount, movements)
+    VALUES {", ".join(["(?, ?, ?, ?, ?, ?)"] * 4)}
+    ON CONFLICT (scope, span, starts_at, currency) DO UPDATE
+    SET amount = usage_buckets.amount + excluded.amount,
+        movements = usage_buckets.movements + excluded.movements
+"""
+
+_SEVERITY = list(Verdict)
+_ADD_MATCH = """
+    INSERT INTO rule_totals
+        (starts_at, agent_id, rule_id, action, enforced, currency, matches, decisive, amount)
+    VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?)
+    ON CONFLICT (starts_at, agent_id, rule_id, action, enforced, currency) DO UPDATE
+    SET matches = rule_totals.matches + 1,
+        decisive = rule_totals.decisive + excluded.decisive,
+        amount = rule_totals.amount + excluded.amount
+"""
+
+
+class IllegalTransition(Exception):
+    """A bug: the state machine forbids the change, or it was made from a stale row."""
+
+
+def insert_request(tx: Transaction, record: RequestRecord) -> None:
+    request = record.request
+    request_row: dict[str, str | int | None] = {
+        "id": record.id,
+        "kind": request.kind,
+        "agent_id": request.agent_id,
+        "created_at": to_millis(record.movement.created_at),
+        "parameters": formats.REQUEST.dump(request),
+        "overrides": request.override.request_id if request.override else None,
+        "awaited_return": record.awaited_return,
+    }
+    sql.insert(tx, "requests", request_row)
+    for leg, movement in enumerate(record.movements):
+        _insert_movement(tx, movement, leg)
+    add_evaluation(tx, record.id, record.evaluation)
+
+
+def _insert_movement(tx: Transaction, movement: Movement, leg: int) -> None:
+    fixed: dict[str, str | int | None] = {
+        "id": movement.id,
+        "request_id": movement.request_id,
+        "leg": leg,
+        "kind": movement.kind,
+        "agent_id": movement.agent_id,
+        "processor_id": movement.processor_id,
+        "account": movement.account,
+        "payment_id": movement.payment_id,
+        "payment_alias": movement.payment_alias,
+        "payer_key": movement.payer_key,
+        "email_key": movement.email_key,
+        "content_digest": movement.content_digest,
+        "wanted_the_rest": int(movement.wanted_the_rest),
+        "asked_amount": movement.asked.minor,
+        "currency": movement.amount.currency,
+        "created_at": to_millis(movement.created_at),
+    }
+    sql.insert(tx, "movements", fixed | _reservation(movement) | _progress(movement))
+    if movement.state in RESERVED:
+        _claim_caps(tx, movement)
+
+
+def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
+    """Compare and set: the row must still be in the state that `before` has."""
+    change = f"{before.id}: {before.state} to {after.state}"
+    if after.state is not before.state and after.state not in NEXT_STATES[before.state]:
+        raise IllegalTransition(change)
+    columns = _progress(after)
+    if before.state not in RESERVED:
+        columns |= _reservation(after)
+    elif (after.amount, after.call, after.sent_at) != (before.amount, before.call, before.sent_at):
+        raise IllegalTransition(f"{change} would alter what was reserved")
+    changed = tx.execute(_updating(*columns), [*columns.values(), before.id, before.state])
+    if changed != 1:
+        raise IllegalTransition(f"{change}, but the row has moved on")
+
+    if after.state in RESERVED and before.state not in RESERVED:
+        _claim_caps(tx, after)
+    elif before.state in RESERVED and after.state not in RESERVED:
+        _release_caps(tx, before)
+
+
+def _claim_caps(tx: Transaction, movement: Movement) -> None:
+    _add_usage(tx, movement, +1)
+
+
+def _release_caps(tx: Transaction, movement: Movement) -> None:
+    """Give the amount back to the period in which it was sent, which may not be today."""
+    _add_usage(tx, movement, -1)
+
+
+def _add_usage(tx: Transaction, movement: Movement, sign: int) -> None:
+    assert movement.sent_at is not None
+    sent_at, amount = to_millis(movement.sent_at), movement.amount
+    params: list[str | int] = []
+    for scope in (movement.agent_id, ALL_AGENTS):
+        for span in (QUARTER_HOUR, DAY):
+            bucket = sent_at - sent_at % span
+            params += (scope, span, bucket, amount.currency, sign * amount.minor, sign)
+    tx.execute(_ADD_USAGE, params)
+
+
+@cache
+def _updating(*columns: str) -> str:
+    assignments = ", ".join(f"{column} = ?" for column in columns)
+    return f"UPDATE movements SET {assignments} WHERE id = ? AND state = ?"
+
+
+def _reservation(movement: Movement) -> dict[str, str | int | None]:
+    """The columns that are fixed for as long as it is reserved."""
+    return {
+        "amount": movement.amount.minor,
+        "processor_call": formats.CALL.dump(movement.call) if movement.call else None,
+        "sent_at": sql.millis_or_null(movement.sent_at),
+    }
+
+
+def _progress(movement: Movement) -> dict[str, str | int | None]:
+    return {
+        "state": movement.state,
+        "resolved_at": sql.millis_or_null(movement.resolved_at),
+        "failed_at": sql.millis_or_null(movement.failed_at),
+        "deferred": int(movement.deferred),
+        "attempts": movement.attempts,
+        "may_resend": int(movement.may_resend),
+        "leased_until": sql.millis_or_null(movement.leased_until),
+        "check_at": sql.millis_or_null(movement.check_at),
+        "processor_refund_id": movement.processor_refund_id,
+        "balance_transaction": movement.balance_transaction,
+        "failure": movement.failure,
+        "unsent": int(movement.unsent),
+        "processor_reply": formats.REPLY.dump(movement.reply) if movement.reply else None,
+    }
+
+
+# What is kept beside a request's movements.
+
+
+def add_evaluation(tx: Transaction, request_id: str, evaluation: Evaluation) -> None:
+    decision = evaluation.decision
+    row: dict[str, str | int] = {
+        "request_id": request_id,
+        "number": evaluation.number,
+        "decided_at": to_millis(evaluation.decided_at),
+        "verdict": decision.verdict,
+        "policy_digest": decision.policy_digest,
+        "matches": formats.MATCHES.dump(decision.matches),
+        "facts": formats.FACTS.dump(decision.facts),
+        "payments": formats.PAYMENTS.dump(evaluation.payments),
+    }
+    sql.insert(tx, "decisions", row)
+
+
+def save_approval(tx: Transaction, request_id: str, approval: Approval) -> None:
+    row: dict[str, str | int | None] = {
+        "id": approval.id,
+        "request_id": request_id,
+        "created_at": to_millis(approval.created_at),
+        "expires_at": to_millis(approval.expires_at),
+        "digest": approval.digest,
+        "status": approval.status,
+        "votes": formats.VOTES.dump(approval.votes),
+        "asked": formats.NAMES.dump(approval.asked),
+        "escalated_to": formats.NAMES.dump(approval.escalated_to),
+        "escalate_at": sql.millis_or_null(approval.escalate_at),
+        "remind_at": sql.millis_or_null(approval.remind_at),
+        "decided_by": approval.decided_by,
+        "decided_at": sql.millis_or_null(approval.decided_at),
+        "note": approval.note,
+    }
+    assignments = ", ".join(f"{column} = ?" for column in row)
+    statement = f"UPDATE approvals SET {assignments} WHERE id = ?"
+    if not tx.execute(statement, [*row.values(), approval.id]):
+        sql.insert(tx, "approvals", row)
+
+
+def set_awaited_return(tx: Transaction, request_id: str, return_id: str | None) -> None:
+    tx.execute("UPDATE requests SET awaited_return = ? WHERE id = ?", [return_id, request_id])
+
+
+def count_matches(tx: Transaction, record: RequestRecord) -> None:
+    """Count the caps and rules that a new request matched, so that reports need no scan."""
+    decision = record.evaluation.decision
+    for match in decision.matches:
+        at, amount = to_millis(record.evaluation.decided_at), record.amount
+        decisive = _SEVERITY.index(match.action) > _SEVERITY.index(decision.verdict)
+        sql.insert(tx, "rule_matches", {"rule_id": match.id, "request_id": record.id})
+        key = (at - at % DAY, record.request.agent_id, match.id, match.action, int(match.enforced))
+        tx.execute(_ADD_MATCH, (*key, amount.currency, int(decisive), amount.minor))
+
+
+# Agents' idempotency keys. They are per agent, and never expire. Only a digest is kept, since a key
+# may name a customer and can never be erased.
+
+
+@dataclass(frozen=True, slots=True)
+class IdempotencyRecord:
+    request_id: str
+    parameters_digest: str
+    answer: Repeat
+
+
+def idempotency_record(request: RefundRequest) -> Query[IdempotencyRecord | None]:
+    return Query(
+        "SELECT * FROM idempotency_keys WHERE agent_id = ? AND idempotency_key = ?",
+        [request.agent_id, digest(request.idempotency_key)],
+        sql.first(
+            lambda r: IdempotencyRecord(
+                r["request_id"], r["parameters_digest"], Repeat(r["answer"])
+            )
+        ),
+        is_quick=True,
+    )
+
+
+def bind_key(
+    tx: Transaction, request: RefundRequest, request_id: str, answer: Repeat = Repeat.REPLAY
+) -> None:
+    if request.idempotency_key is None:
+        return
+    tx.execute(
+        """
+        INSERT INTO idempotency_keys
+            (agent_id, idempotency_key, parameters_digest, request_id, answer)
+        VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (agent_id, idempotency_key) DO UPDATE
+        SET request_id = excluded.request_id, answer = excluded.answer
+        """,
+        [
+            request.agent_id,
+            digest(request.idempotency_key),
+            formats.parameters_digest(request),
+            request_id,
+            answer,
+        ],
+    )
+
+
+# Refunds made outside the gateway: movements with no request, which count in no agent's caps.
+
+
+def insert_external(tx: Transaction, refund: ExternalRefund) -> None:
+    made_at = to_millis(refund.created_at)
+    row: dict[str, str | int | None] = {
+        "id": refund.id,
+        "kind": Kind.REFUND,
+        "processor_id": refund.processor_id,
+        "account": refund.account,
+        "payment_id": refund.payment_id,
+        "payment_alias": refund.payment_alias,
+        "payer_key": refund.payer_key,
+        "email_key": refund.email_key,
+        "asked_amount": refund.amount.minor,
+        "amount": refund.amount.minor,
+        "currency": refund.amount.currency,
+        "created_at": made_at,
+        "state": refund.state,
+        "sent_at": made_at,
+        "resolved_at": made_at,
+        "failed_at": sql.millis_or_null(refund.failed_at),
+        "processor_refund_id": refund.processor_refund_id,
+        "balance_transaction": refund.balance_transaction,
+    }
+    sql.insert(tx, "movements", row)
+
+
+def update_external(tx: Transaction, refund: ExternalRefund) -> None:
+    tx.execute(
+        "UPDATE movements SET state = ?, failed_at = ?, balance_transaction = ? WHERE id = ?",
+        [
+            refund.state,
+            sql.millis_or_null(refund.failed_at),
+            refund.balance_transaction,
+            refund.id,
+        ],
+    )
+
+
+def withdraw_external(tx: Transaction, refund: ExternalRefund) -> None:
+    """It was the gateway's after all. The journal names the row, so it stays, with no refund."""
+    statement = "UPDATE movements SET state = ?, processor_refund_id = NULL WHERE id = ?"
+    tx.execute(statement, [State.CANCELLED, refund.id])

@@ -1,0 +1,1 @@
+"""Reads for people: the console, listings, the export and the backtest."""

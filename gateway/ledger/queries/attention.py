@@ -1,0 +1,112 @@
+"""What waits for a person: open alerts, unknown outcomes, lapsed holds and the backlog."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from gateway.domain.events import EventType
+from gateway.domain.money import Money
+from gateway.domain.time import from_millis, to_millis
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Params, Query, Row
+from gateway.ledger.queries.lookup import UNPAID
+
+_COLUMNS = """
+    m.id, m.request_id, m.agent_id, m.payment_id, m.processor_refund_id, m.amount, m.currency,
+    m.failure
+"""
+_UNKNOWN = f"""
+    SELECT {_COLUMNS}, COALESCE(a.kind, '{EventType.REFUND_UNKNOWN}') AS concern, m.sent_at AS at
+    FROM movements AS m
+    LEFT JOIN alerts AS a ON a.movement_id = m.id AND a.kind = '{EventType.REFUND_UNRESOLVED}'
+    WHERE state = 'unknown' AND {UNPAID} ORDER BY m.created_at LIMIT ?
+"""
+_ALERTED = f"""
+    SELECT {_COLUMNS}, a.kind AS concern, a.raised_at AS at
+    FROM alerts AS a JOIN movements AS m ON m.id = a.movement_id
+    WHERE a.closed_at IS NULL AND a.kind = ? ORDER BY a.raised_at DESC LIMIT ?
+"""
+_EXPIRED = f"""
+    SELECT {_COLUMNS}, '{EventType.REFUND_EXPIRED}' AS concern, m.resolved_at AS at
+    FROM movements AS m
+    WHERE state = 'expired' AND {UNPAID} AND m.created_at >= ? AND m.leg = 0 AND NOT EXISTS (
+        SELECT 1 FROM alerts WHERE movement_id = m.id AND kind = '{EventType.REFUND_EXPIRED}'
+    )
+    ORDER BY m.created_at DESC LIMIT ?
+"""
+# An unresolved refund is counted for as long as it is unknown, so its alert is left out.
+_OPEN_ALERTS = f"""
+    SELECT 1 AS one FROM alerts
+    WHERE closed_at IS NULL AND kind <> '{EventType.REFUND_UNRESOLVED}' LIMIT ?
+"""
+_PENDING = "SELECT 1 AS one FROM approvals WHERE status = 'pending' LIMIT ?"
+
+_BACKLOG = """
+    SELECT 'requests' AS sort, 'held' AS name, COUNT(*) AS count FROM movements
+    WHERE state = 'held' AND leg = 0
+    UNION ALL SELECT 'requests', state, COUNT(*) FROM movements
+    WHERE check_at IS NOT NULL GROUP BY state
+    UNION ALL SELECT 'alerts', kind, COUNT(*) FROM alerts WHERE closed_at IS NULL GROUP BY kind
+    UNION ALL SELECT 'deliveries', 'pending', COUNT(*) FROM deliveries WHERE due_at IS NOT NULL
+    UNION ALL SELECT 'deliveries', 'dead', COUNT(*) FROM deliveries
+    WHERE last_error IS NOT NULL AND status = 'dead'
+"""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    kind: EventType
+    at: datetime
+    movement_id: str
+    # `None`, like the agent, for a refund that was made outside the gateway.
+    request_id: str | None
+    agent_id: str | None
+    payment_id: str
+    processor_refund_id: str | None
+    amount: Money
+    failure: str | None
+
+
+def unknown(limit: int) -> Query[list[Item]]:
+    """Oldest first. The kind is `refund.unresolved` once the gateway has run out of ways to ask."""
+    return Query(_UNKNOWN, [limit], sql.each(_item))
+
+
+def alerted(kind: EventType, limit: int) -> Query[list[Item]]:
+    return Query(_ALERTED, [kind, limit], sql.each(_item))
+
+
+def expired(asked_since: datetime, limit: int) -> Query[list[Item]]:
+    return Query(_EXPIRED, [to_millis(asked_since), limit], sql.each(_item))
+
+
+def count(expired_since: datetime, limit: int) -> Query[int]:
+    """Of all three together. Each is counted only as far as `limit`."""
+    params = [limit, limit, to_millis(expired_since), limit]
+    return _count([_UNKNOWN, _OPEN_ALERTS, _EXPIRED], params)
+
+
+def count_awaiting_approval(limit: int) -> Query[int]:
+    return _count([_PENDING], [limit])
+
+
+def _count(selects: list[str], params: Params) -> Query[int]:
+    counts = " + ".join(f"(SELECT COUNT(*) FROM ({select}) AS listed)" for select in selects)
+    return Query(f"SELECT {counts} AS total", params, lambda rows: int(rows[0]["total"]))
+
+
+def _item(row: Row) -> Item:
+    return Item(
+        kind=EventType(row["concern"]),
+        at=from_millis(row["at"]),
+        movement_id=row["id"],
+        request_id=row["request_id"],
+        agent_id=row["agent_id"],
+        payment_id=row["payment_id"],
+        processor_refund_id=row["processor_refund_id"],
+        amount=Money(row["amount"], row["currency"]),
+        failure=row["failure"],
+    )
+
+
+def backlog() -> Query[dict[tuple[str, str], int]]:
+    return Query(_BACKLOG, (), lambda rows: {(r["sort"], r["name"]): int(r["count"]) for r in rows})

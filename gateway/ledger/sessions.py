@@ -1,0 +1,77 @@
+"""The console's links, sessions and attempts. They are here so that replicas share them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from gateway.domain.actors import Actor, Role
+from gateway.domain.time import to_millis
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Row, Transaction
+
+Purpose = Literal["link", "session"]
+
+_COUNT = """
+    INSERT INTO console_attempts (subject, attempts, expires_at) VALUES (?, 1, ?)
+    ON CONFLICT (subject) DO UPDATE SET attempts = console_attempts.attempts + 1
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    actor: Actor
+    # Stands for the key or the email address by which they proved it.
+    credential: str
+
+
+def add(
+    tx: Transaction,
+    purpose: Purpose,
+    token_hash: str,
+    identity: Identity,
+    now: datetime,
+    expires_at: datetime,
+) -> None:
+    tx.execute("DELETE FROM console_tokens WHERE expires_at <= ?", [to_millis(now)])
+    row: dict[str, str | int] = {
+        "token_hash": token_hash,
+        "purpose": purpose,
+        "role": identity.actor.role,
+        "name": identity.actor.name,
+        "credential": identity.credential,
+        "expires_at": to_millis(expires_at),
+    }
+    sql.insert(tx, "console_tokens", row)
+
+
+def remove(tx: Transaction, token_hash: str) -> bool:
+    return bool(tx.execute("DELETE FROM console_tokens WHERE token_hash = ?", [token_hash]))
+
+
+def find(purpose: Purpose, token_hash: str, now: datetime) -> Query[Identity | None]:
+    return Query(
+        "SELECT * FROM console_tokens WHERE token_hash = ? AND purpose = ? AND expires_at > ?",
+        [token_hash, purpose, to_millis(now)],
+        sql.first(_identity),
+        is_quick=True,
+    )
+
+
+def count_attempt(tx: Transaction, subject: str, now: datetime, expires_at: datetime) -> int:
+    """Return how many there have been. They are forgotten together, when the first expires."""
+    tx.execute("DELETE FROM console_attempts WHERE expires_at <= ?", [to_millis(now)])
+    tx.execute(_COUNT, [subject, to_millis(expires_at)])
+    return tx.read(attempts(subject, now))
+
+
+def attempts(subject: str, now: datetime) -> Query[int]:
+    return Query(
+        "SELECT attempts FROM console_attempts WHERE subject = ? AND expires_at > ?",
+        [subject, to_millis(now)],
+        lambda rows: int(rows[0]["attempts"]) if rows else 0,
+        is_quick=True,
+    )
+
+
+def _identity(row: Row) -> Identity:
+    return Identity(Actor(Role(row["role"]), row["name"]), row["credential"])

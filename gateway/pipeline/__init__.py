@@ -1,0 +1,94 @@
+"""The one pipeline that value leaves through. ARCHITECTURE.md gives the order to read it in.
+
+Nothing else writes a movement or sends one, and everything else imports only these names.
+"""
+
+from gateway.pipeline.approval import (
+    MAX_NOTE_LENGTH,
+    ApprovalResult,
+    ApproverDecision,
+    amount_on_offer,
+    approve,
+    can_be_reduced,
+    reject,
+    send_cleared,
+    send_if_cleared,
+)
+from gateway.pipeline.authority import Authority, authority_over
+from gateway.pipeline.cancellation import can_cancel, cancel
+from gateway.pipeline.context import Context, InFlight
+from gateway.pipeline.escalation import escalate, follow_up_due
+from gateway.pipeline.facts import (
+    check_access,
+    payer_keys,
+    processors_open_to,
+    read_payments,
+    read_usage,
+    route,
+    route_by_kind,
+    shortfall,
+    still_recent,
+    suspected_duplicate,
+)
+from gateway.pipeline.holds import apply_closed_return, expire_holds, wait_for_return
+from gateway.pipeline.idempotency import Outcome
+from gateway.pipeline.ingest import IngestResult, ingest_refunds, refresh_refund
+from gateway.pipeline.issuance import publish_credit, release_revoked_credit
+from gateway.pipeline.override import override_denial, why_not_overridable
+from gateway.pipeline.preview import Preview, preview_request
+from gateway.pipeline.recovery import look_up_stranded_sends, recover_due, resolve
+from gateway.pipeline.refund import submit
+from gateway.pipeline.settle import current_outcome, find_outcome, look_up
+from gateway.pipeline.transitions import emit, people_told
+
+__all__ = [
+    "MAX_NOTE_LENGTH",
+    "ApprovalResult",
+    "ApproverDecision",
+    "Authority",
+    "Context",
+    "InFlight",
+    "IngestResult",
+    "Outcome",
+    "Preview",
+    "amount_on_offer",
+    "apply_closed_return",
+    "approve",
+    "authority_over",
+    "can_be_reduced",
+    "can_cancel",
+    "cancel",
+    "check_access",
+    "current_outcome",
+    "emit",
+    "escalate",
+    "expire_holds",
+    "find_outcome",
+    "follow_up_due",
+    "ingest_refunds",
+    "look_up",
+    "look_up_stranded_sends",
+    "override_denial",
+    "payer_keys",
+    "people_told",
+    "preview_request",
+    "processors_open_to",
+    "publish_credit",
+    "read_payments",
+    "read_usage",
+    "recover_due",
+    "refresh_refund",
+    "reject",
+    "release_revoked_credit",
+    "resolve",
+    "route",
+    "route_by_kind",
+    "send_cleared",
+    "send_if_cleared",
+    "shortfall",
+    "still_recent",
+    "submit",
+    "suspected_duplicate",
+    "wait_for_return",
+    "why_not_overridable",
+]

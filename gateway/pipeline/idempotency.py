@@ -1,0 +1,296 @@
+"""Recognises a repeated request: by its idempotency key, or else by its content.
+
+Agents retry with fresh keys, and over other interfaces, so the key alone is not enough. A repeat is
+answered with the request that it repeats, the original, and nothing is sent.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from gateway.domain.errors import Conflict, IdempotencyConflict, InvalidRequest, Unavailable
+from gateway.domain.money import Money, total
+from gateway.domain.payments import MovementSummary
+from gateway.domain.records import RequestRecord
+from gateway.domain.requests import Leg, PaidLeg, RefundRequest, Repeat
+from gateway.domain.states import LIVE, PAID, UNRESOLVED, State
+from gateway.ledger import (
+    LedgerUnavailable,
+    Transaction,
+    formats,
+    journal,
+    movements,
+    postings,
+    records,
+    returns,
+)
+from gateway.ledger.postings import IdempotencyRecord
+from gateway.pipeline import facts
+from gateway.pipeline.context import Context, write_eventually
+from gateway.pipeline.facts import ResolvedLeg
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a request for money is answered with."""
+
+    record: RequestRecord
+    # Set when `record` is an earlier request's.
+    repeat: Repeat | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """The movement that a leg repeats."""
+
+    request_id: str
+    movement: MovementSummary
+    repeat: Repeat
+
+
+async def look_up_key(context: Context, request: RefundRequest) -> Outcome | None:
+    """`by_key` with no transaction, so that a retry needs neither the lock nor the processor."""
+    if request.idempotency_key is None:
+        return None
+    bound = await context.ledger.read(postings.idempotency_record(request))
+    if bound is None:
+        return None
+    return _replay(request, bound, await context.ledger.read(records.get(bound.request_id)))
+
+
+def by_key(tx: Transaction, request: RefundRequest) -> Outcome | None:
+    """Raises `IdempotencyConflict` if the key was first used with other parameters."""
+    bound = tx.read(postings.idempotency_record(request)) if request.idempotency_key else None
+    if bound is None:
+        return None
+    return _replay(request, bound, tx.read(records.get(bound.request_id)))
+
+
+def _replay(
+    request: RefundRequest, bound: IdempotencyRecord, original: RequestRecord
+) -> Outcome | None:
+    """`None` if the request is to be judged afresh, though its key is bound."""
+    if bound.parameters_digest != formats.parameters_digest(request):
+        raise IdempotencyConflict(
+            f"This idempotency key was first used with other parameters, for {original.id}. "
+            "Use a new key for a different refund."
+        )
+    # The caller was told that it may retry, and SDKs retry under the same key.
+    if original.may_be_retried:
+        return None
+    # "Already paid" stops being the answer if that refund fails after all.
+    if bound.answer is Repeat.DUPLICATE and original.state not in PAID:
+        # A split may still have a leg that was paid, and judging it afresh could pay that again.
+        has_paid = original.request.paid_before or any(m.state in PAID for m in original.movements)
+        return Outcome(original, Repeat.REPLAY) if has_paid else None
+    return Outcome(original, bound.answer)
+
+
+def by_content(
+    tx: Transaction, request: RefundRequest, legs: Sequence[ResolvedLeg], now: datetime
+) -> Outcome | None:
+    """Raises `Conflict` for a split that shares only some legs with an unfinished request."""
+    originals = find_originals(request, legs)
+    original = original_of_all(originals) or _unfinished_split(tx, legs, originals)
+    if original is None:
+        return None
+    _remember(tx, request, original, now)
+    return Outcome(tx.read(records.get(original.request_id)), original.repeat)
+
+
+def find_originals(request: RefundRequest, legs: Sequence[ResolvedLeg]) -> list[Original | None]:
+    return [find_original(request, leg.asked, leg.amount, leg.snapshot.recent) for leg in legs]
+
+
+def find_original(
+    request: RefundRequest, leg: Leg, amount: Money | None, recent: Sequence[MovementSummary]
+) -> Original | None:
+    """Find the movement that this leg repeats, among its payment's recent ones.
+
+    `amount` is what the leg comes to. For a remainder, that may be zero, or `None` if unknown.
+    """
+    if not recent:
+        return None
+    unresolved = [e for e in recent if e.state in UNRESOLVED and e.kind is request.kind]
+    if amount is not None and amount.minor == 0:
+        # "The rest" repeats a waiting request that already claims all of it.
+        amount = total((earlier.amount for earlier in unresolved), amount.currency)
+    wants_the_rest, content = leg.amount is None, formats.content_digest(request, leg)
+    waiting = [
+        earlier
+        for earlier in unresolved
+        if amount in (earlier.amount, earlier.asked)
+        or (wants_the_rest and earlier.wanted_the_rest)
+        or earlier.content_digest == content
+    ]
+    identical = [earlier for earlier in recent if earlier.content_digest == content]
+    answered_later = [e for e in identical if e.deferred and e.state in PAID | {State.REJECTED}]
+    paid_directly = [earlier for earlier in identical if earlier.state in PAID]
+    for matches, repeat in (
+        (waiting, Repeat.REPLAY),
+        (answered_later, Repeat.REPLAY),
+        (paid_directly, Repeat.DUPLICATE),
+    ):
+        if matches and (request_id := matches[0].request_id):
+            return Original(request_id, matches[0], repeat)
+    return None
+
+
+def original_of_all(by_leg: Sequence[Original | None]) -> Original | None:
+    """If every leg is a repeat, the original that speaks for them: unpaid first, then newest."""
+    found = [original for original in by_leg if original]
+    if len(found) < len(by_leg):
+        return None
+    chosen = max(found, key=lambda o: (o.movement.state not in PAID, o.movement.at, o.request_id))
+    if any(original.repeat is Repeat.REPLAY for original in found):
+        return replace(chosen, repeat=Repeat.REPLAY)
+    return chosen
+
+
+def _remember(tx: Transaction, request: RefundRequest, original: Original, now: datetime) -> None:
+    """Bind the repeat's key too: a key that was told "paid" must not pay once the window ends."""
+    actor, detail = journal.agent(request.agent_id), {"answer": original.repeat}
+    journal.append(tx, journal.Entry(now, "repeated", actor, original.request_id, detail))
+    postings.bind_key(tx, request, original.request_id, original.repeat)
+
+
+# A split, of which only some legs are repeats.
+
+
+def _unfinished_split(
+    tx: Transaction, legs: Sequence[ResolvedLeg], originals: Sequence[Original | None]
+) -> Original | None:
+    """The unpaid request that must end before this one can be judged."""
+    for leg, original in zip(legs, originals, strict=True):
+        if original and original.movement.state not in PAID:
+            record = tx.read(records.get(original.request_id))
+            covered = {movement.payment_id for movement in record.movements}
+            covered.update(paid.payment_id for paid in record.request.paid_before)
+            if all(other.snapshot.payment.id in covered for other in legs):
+                return original
+            raise Conflict(
+                f"The leg on {leg.snapshot.payment.id} repeats {original.request_id}, which is "
+                f"{original.movement.state}. Leave that leg out.",
+                param="splits",
+                code="duplicate_refund",
+            )
+    return None
+
+
+def without_paid_legs(
+    tx: Transaction, context: Context, request: RefundRequest, legs: list[ResolvedLeg]
+) -> tuple[RefundRequest, list[ResolvedLeg]]:
+    """A retried split sends only what failed. Rules still judge it as the whole that it is."""
+    pairs = list(zip(legs, find_originals(request, legs), strict=True))
+    paid = tuple(
+        PaidLeg(
+            request_id=original.request_id,
+            movement_id=original.movement.id,
+            processor_id=leg.asked.processor_id,
+            payment_id=leg.snapshot.payment.id,
+            amount=original.movement.amount,
+            processor_refund_id=original.movement.processor_refund_id,
+        )
+        for leg, original in pairs
+        if original
+    )
+    if not paid:
+        return request, legs
+    own, rest = [leg.movement_id for leg in paid], []
+    for leg, original in pairs:
+        if original is None:
+            snapshot = facts.read_snapshot(tx, context, leg.snapshot.payment, leg.snapshot.now, own)
+            rest.append(replace(leg, snapshot=snapshot))
+    return replace(request, legs=tuple(leg.asked for leg in rest), paid_before=paid), rest
+
+
+# A request that could not be judged.
+
+
+async def repeat_despite(
+    failure: Unavailable | InvalidRequest, context: Context, request: RefundRequest
+) -> Outcome:
+    """Raises `failure`, unless the ledger alone shows that the request is a repeat.
+
+    An outage is just when agents repeat a refund whose answer was lost, and "nothing was sent"
+    would then mislead them.
+    """
+    # Having been paid can be the very reason for a refusal: a credit note is then no longer quoted
+    # for, and a version is out of date.
+    may_be_spent = request.processor_params or request.legs[0].expected_version
+    if isinstance(failure, InvalidRequest) and not may_be_spent:
+        raise failure
+    found = [await _original_by_ledger_alone(context, request, leg) for leg in request.legs]
+    if (original := original_of_all(found)) is None:
+        raise failure
+    can_write = not isinstance(failure, LedgerUnavailable)
+    await _remember_when_able(context, request, original, can_write=can_write)
+    return Outcome(await context.ledger.read(records.get(original.request_id)), original.repeat)
+
+
+async def _original_by_ledger_alone(
+    context: Context, request: RefundRequest, leg: Leg
+) -> Original | None:
+    if not leg.payment_refs:
+        return None
+    window_start = context.clock() - context.config.settings.server.duplicate_window
+    recent = facts.still_recent(await context.ledger.read(movements.asked_of(leg)), window_start)
+    if not recent:
+        return None
+    amount = facts.stated_amount(context, request, leg, recent[0].amount.currency)
+    return find_original(request, leg, amount, recent)
+
+
+async def _remember_when_able(
+    context: Context, request: RefundRequest, original: Original, *, can_write: bool
+) -> None:
+    """If not now then later, or the key that was told "paid" would pay once the window ends."""
+
+    def write(tx: Transaction) -> None:
+        # By then the key may lead to an answer of its own, which must not be replaced.
+        with suppress(IdempotencyConflict):
+            if by_key(tx, request) is None:
+                _remember(tx, request, original, context.clock())
+
+    if can_write:
+        with suppress(LedgerUnavailable):
+            await context.ledger.write(write)
+            return
+    in_flight = context.in_flight
+    # Bounded, since an outage can be long and its repeats many.
+    if request.idempotency_key and in_flight.tasks < context.config.settings.server.max_in_flight:
+        in_flight.start(write_eventually(context, write))
+
+
+# The answer to a repeat.
+
+
+def as_asked(record: RequestRecord, request: RefundRequest) -> RequestRecord:
+    """A plain refund that repeats one leg of a split is answered with that leg alone."""
+    if len(request.legs) > 1 or not record.is_split:
+        return record
+    named = {ref.id for ref in request.legs[0].payment_refs}
+    leg = next((m for m in record.movements if named & {m.payment_id, m.payment_alias}), None)
+    if leg is None:
+        return record
+    return replace(record, movements=(leg,), request=replace(record.request, paid_before=()))
+
+
+async def check_is_for_return(context: Context, request: RefundRequest, outcome: Outcome) -> None:
+    """Raises `Conflict` if an earlier request would answer for a return that it is not for.
+
+    Repeats are found by payment and amount, which the refunds for two returns can share.
+    """
+    return_id, original = request.return_id, outcome.record
+    if return_id is None or outcome.repeat is not Repeat.REPLAY or original.state not in LIVE:
+        return
+    rma = await context.ledger.read(returns.find(return_id))
+    if rma and rma.request_id == original.id:
+        return
+    raise Conflict(
+        f"Nothing was arranged for this return. The call repeats {original.id}, a "
+        f"{original.request.kind.noun} of {original.amount} that is {original.state} and is not "
+        "for it. If a second one is owed, ask once the first is paid, with different metadata.",
+        param="returnId",
+    )

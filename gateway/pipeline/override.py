@@ -1,0 +1,127 @@
+"""An approver overrides a rule's denial: a new request, linked to the denied one, and held."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gateway.domain.decisions import Verdict
+from gateway.domain.errors import Conflict, InvalidRequest
+from gateway.domain.payments import MovementSummary, Payment
+from gateway.domain.records import Movement, RequestRecord
+from gateway.domain.requests import Override, RefundRequest
+from gateway.domain.returns import CLOSED
+from gateway.domain.states import LIVE, State
+from gateway.ledger import Transaction, controls, journal, movements, records, returns
+from gateway.pipeline import approval, facts, holds, transitions
+from gateway.pipeline.approval import ApprovalResult, ApproverDecision
+from gateway.pipeline.context import Context
+from gateway.pipeline.refund import authorise
+
+
+def why_not_overridable(record: RequestRecord) -> str | None:
+    """Say why this request cannot be overridden, if it cannot."""
+    if record.state is not State.DENIED:
+        return "Only a denied request can be overridden."
+    if any(match.is_built_in for match in record.evaluation.decision.reasons(Verdict.DENY)):
+        return "A cap or a freeze denied it, and those cannot be overridden."
+    return None
+
+
+async def override_denial(
+    context: Context, denied: RequestRecord, approver: str, reason: str
+) -> ApprovalResult:
+    """It then needs all that any hold does, and this approver's yes is the first.
+
+    The result's record is the new request. Raises `GatewayError` if none was made.
+    """
+    if problem := why_not_overridable(denied):
+        raise Conflict(problem, code="not_overridable")
+    if not reason.strip():
+        raise InvalidRequest("An override needs a reason.", param="reason")
+    if await context.ledger.read(records.is_erased(denied.id)):
+        raise Conflict("Its details have been erased.", code="not_overridable")
+    payments = await facts.reread_payments(context, denied)
+    record = await context.ledger.write(
+        lambda tx: _ask_again(tx, context, denied, payments, approver, reason)
+    )
+    transitions.log("override", record, approver=approver, overrides=denied.id)
+    if record.state is State.DENIED:
+        denials = record.evaluation.decision.reasons(Verdict.DENY)
+        return ApprovalResult.blocked(record, *(denial.explanation for denial in denials))
+
+    seen = {match.id for match in denied.evaluation.decision.enforced}
+    reasons = record.evaluation.decision.reasons(Verdict.STEP_UP)
+    changes = [*approval.payment_changes(denied.evaluation, record.evaluation)]
+    changes += (match.explanation for match in reasons if match.id not in seen)
+    if changes:
+        result = ApprovalResult.blocked(record, *changes)
+    else:
+        # An approver may have reduced it before it was denied, and that is the amount on show.
+        shown = denied.amount if denied.amount != denied.asked else None
+        decision = ApproverDecision(
+            approver=approver, note=reason, seen=record.evaluation.number, amount=shown
+        )
+        result = await approval.approve(context, record, decision)
+    if result.record.awaits_approval:
+        await context.ledger.write(lambda tx: _ask_others(tx, context, record.id))
+    return result
+
+
+def _ask_again(
+    tx: Transaction,
+    context: Context,
+    denied: RequestRecord,
+    payments: Sequence[Payment],
+    approver: str,
+    reason: str,
+) -> RequestRecord:
+    if earlier := tx.read(records.overriding(denied.id)):
+        raise Conflict(
+            f"It has already been overridden, by {earlier[0].id}.", code="not_overridable"
+        )
+    for leg, payment in zip(denied.movements, payments, strict=True):
+        if (same := _asked_since(tx, leg, payment)) and same.request_id:
+            raise _superseded(same.request_id, same.state)
+    outcome = authorise(tx, context, _as_override(tx, denied), payments)
+    if outcome.repeat:
+        raise _superseded(outcome.record.id, outcome.record.state)
+    record, actor, now = outcome.record, journal.approver(approver), context.clock()
+    for one, detail in ((denied, {"by": record.id}), (record, {"overrides": denied.id})):
+        journal.append(tx, journal.Entry(now, "overridden", actor, one.id, detail))
+    controls.add_note(tx, record.id, actor, reason, now)
+    return record
+
+
+def _asked_since(tx: Transaction, denied: Movement, payment: Payment) -> MovementSummary | None:
+    """Each retry of a denied request is denied anew, and a denial outlasts the duplicate window."""
+    since = denied.created_at
+    for other in tx.read(movements.related(payment, denied.payer_key, denied.email_key, since)):
+        is_same = (other.payment, other.content_digest) == (payment.identity, denied.content_digest)
+        if is_same and other.state in LIVE and other.at >= since:
+            return other
+    return None
+
+
+def _superseded(request_id: str, state: State) -> Conflict:
+    message = f"The same has been asked since, as {request_id}: {state}."
+    return Conflict(message, code="not_overridable")
+
+
+def _as_override(tx: Transaction, denied: RequestRecord) -> RefundRequest:
+    request = denied.request
+    for rma in tx.read(returns.of_request(denied.id)):
+        if rma.status not in CLOSED:  # It may have been opened while the request was held.
+            request = replace(request, return_id=rma.id)
+    rules = [match.id for match in denied.evaluation.decision.reasons(Verdict.DENY)]
+    rules += request.override.rules if request.override else ()
+    # "The rest" meant what it came to then.
+    legs = (
+        leg if leg.amount else replace(leg, amount=movement.amount.minor, in_iso_units=True)
+        for leg, movement in zip(request.legs, denied.movements, strict=True)
+    )
+    override = Override(request_id=denied.id, rules=tuple(rules))
+    return replace(request, legs=tuple(legs), override=override, idempotency_key=None)
+
+
+def _ask_others(tx: Transaction, context: Context, request_id: str) -> None:
+    if (record := tx.read(records.get(request_id))).awaits_approval:
+        holds.ask_first_tier(tx, context, record)

@@ -1,0 +1,65 @@
+"""What would happen to a request, by the same steps as `refund.authorise`. It reserves nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gateway.domain.decisions import Case, Decision
+from gateway.domain.errors import InvalidRequest
+from gateway.domain.payments import Payment
+from gateway.domain.requests import RefundRequest
+from gateway.ledger import Transaction
+from gateway.pipeline import facts, holds, idempotency
+from gateway.pipeline.context import Context
+from gateway.policy.caps import Budget, Usage, budgets
+from gateway.policy.judge import judge
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Preview:
+    # One for each leg, with its amount, payment and history.
+    cases: Sequence[Case]
+    usage: Usage
+    decision: Decision
+    # As they stand, without this request.
+    budgets: Sequence[Budget]
+    # The return that it would wait for.
+    awaited_return: str | None
+    # If either of these is set, the request would get no verdict at all.
+    repeats: idempotency.Original | None
+    problem: InvalidRequest | None
+
+
+async def preview_request(context: Context, request: RefundRequest) -> Preview:
+    """Raises `GatewayError` if the request is malformed or its payment cannot be read."""
+    facts.check_possible(context, request)
+    await facts.wait_until_ready(context, request.agent_id, to_send=False)
+    payments = await facts.read_payments(context, request)
+    # A transaction that writes nothing, for its consistent view.
+    return await context.ledger.write(lambda tx: _preview(tx, context, request, payments))
+
+
+def _preview(
+    tx: Transaction, context: Context, request: RefundRequest, payments: Sequence[Payment]
+) -> Preview:
+    now, policy = context.clock(), context.config.policies[request.agent_id]
+    legs = facts.resolve_legs(tx, context, request, payments, now)
+    originals = idempotency.find_originals(request, legs)
+    problem = None
+    try:
+        facts.check_fits(legs)
+    except InvalidRequest as error:
+        problem = error
+    awaited_return = None
+    if not problem and not any(originals):
+        awaited_return = holds.return_to_wait_for(tx, request, payments)
+    cases = facts.build_cases(tx, context, request, legs)
+    usage = facts.read_usage(tx, context, request.agent_id, now)
+    return Preview(
+        cases=cases,
+        usage=usage,
+        decision=judge(cases, usage, policy),
+        budgets=list(budgets(policy.caps, usage, cases[0].rates)),
+        awaited_return=awaited_return,
+        repeats=idempotency.original_of_all(originals),
+        problem=problem,
+    )

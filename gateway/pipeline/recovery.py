@@ -1,0 +1,196 @@
+"""Finds out what became of a refund whose outcome is in doubt, and follows a pending one.
+
+Look for our id. Failing that, send the same call under the same key, while the processor surely
+still knows that key. Failing that, ask a person. Not finding a refund proves nothing.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from gateway.domain.errors import Conflict, InvalidRequest, NotFound, Unavailable
+from gateway.domain.events import EventType
+from gateway.domain.kinds import KINDS
+from gateway.domain.payments import ProcessorAccount, ProcessorRefund
+from gateway.domain.records import Movement, ProcessorReply, RequestRecord
+from gateway.domain.states import IN_DOUBT, PAID, State
+from gateway.domain.time import iso
+from gateway.ledger import Transaction, controls, journal, movements, postings, records
+from gateway.pipeline import ingest, refund, settle, transitions
+from gateway.pipeline.context import Context
+from gateway.pipeline.transitions import alert
+from gateway.support.concurrency import gather_all
+
+_BATCH_SIZE = 20
+# A person hears of it by then, even though resending goes on.
+_ALERT_AFTER = timedelta(minutes=15)
+
+
+async def recover_due(context: Context) -> None:
+    """One pass of the background worker: lapsed leases, and refunds whose turn it is."""
+    due = await context.ledger.read(movements.due_for_check(context.clock(), _BATCH_SIZE))
+    await gather_all(_check(context, movement) for movement in due)
+
+
+async def look_up_stranded_sends(context: Context) -> None:
+    """At start. A sender that died cannot be told from a live one, so its lease is left alone."""
+    stranded = await context.ledger.read(movements.in_state(State.SENDING))
+    for start in range(0, len(stranded), _BATCH_SIZE):
+        await gather_all(
+            settle.look_up(context, one) for one in stranded[start : start + _BATCH_SIZE]
+        )
+
+
+async def _check(context: Context, movement: Movement) -> None:
+    if movement.state is State.PENDING:
+        await _follow_pending(context, movement)
+        return
+    await settle.look_up(context, movement)
+
+    async def resend() -> None:
+        record, leased = await context.ledger.write(lambda tx: _next_step(tx, context, movement))
+        if leased:
+            transitions.log("resend", await refund.attempt(context, record, leased))
+
+    await context.in_flight.run(resend())
+
+
+async def _follow_pending(context: Context, movement: Movement) -> None:
+    processor = context.processors.get(movement.processor_id)
+    if processor and processor.capabilities.reads_refunds and movement.processor_refund_id:
+        account = ProcessorAccount(movement.processor_id, movement.account)
+        with suppress(Unavailable):
+            await ingest.refresh_refund(context, account, movement.processor_refund_id)
+
+    def look_again_later(tx: Transaction) -> None:
+        current, now = tx.read(movements.find(movement.id)), context.clock()
+        if current and current.check_at and current.check_at <= now:
+            later = settle.next_check(current, current.state, now)
+            postings.update_movement(tx, current, replace(current, check_at=later))
+
+    await context.ledger.write(look_again_later)
+
+
+def _next_step(
+    tx: Transaction, context: Context, seen: Movement
+) -> tuple[RequestRecord, Movement | None]:
+    """After a look that found nothing. The movement comes back if it is leased for a resend."""
+    record, now = tx.read(records.get(seen.request_id)), context.clock()
+    movement = record.movement_by_id(seen.id)
+    if movement.state is not State.UNKNOWN or movement.is_leased(now):
+        return record, None
+    assert movement.sent_at is not None
+    can_resend = _key_is_surely_known(context, movement, now) and movement.may_resend
+    can_resend = can_resend and not _may_have_been_replaced(tx, record, movement)
+    if not can_resend or now - movement.sent_at > _ALERT_AFTER:
+        alert(tx, context, EventType.REFUND_UNRESOLVED, record, movement.id)
+    is_behind = (
+        ProcessorAccount(movement.processor_id, movement.account) in context.accounts_behind()
+    )
+    if not can_resend or is_behind or tx.read(controls.is_frozen(movement.agent_id)):
+        postings.update_movement(tx, movement, settle.in_doubt(movement, now))
+        return record, None
+    leased = refund.leased(context, movement, now)
+    postings.update_movement(tx, movement, leased)
+    detail = {"movement": movement.id, "attempt": leased.attempts}
+    journal.append(tx, journal.Entry(now, "resent", journal.GATEWAY, record.id, detail))
+    return record.with_movement(leased), leased
+
+
+def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Movement) -> bool:
+    """The same amount has been paid on the payment since: by hand, or after a lost backup."""
+    assert movement.sent_at is not None
+    since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.
+    payment = record.evaluation.payments[record.movements.index(movement)]
+    related = tx.read(movements.related(payment, movement.payer_key, None, since))
+    return any(
+        other.state in PAID
+        and (other.payment, other.kind, other.amount)
+        == (payment.identity, movement.kind, movement.amount)
+        and other.at >= since
+        for other in related
+    )
+
+
+def _key_is_surely_known(context: Context, movement: Movement, now: datetime) -> bool:
+    processor = context.processors.get(movement.processor_id)
+    if processor is None or movement.sent_at is None or not processor.capabilities.key_lifetime:
+        return False
+    return now + processor.timeout < movement.sent_at + processor.capabilities.key_lifetime
+
+
+# An operator's word, where the gateway could prove nothing.
+
+
+async def resolve(
+    context: Context, movement_id: str, *, paid_as: str | None, actor: str, note: str
+) -> tuple[RequestRecord, bool]:
+    """Settle it as paid by the refund `paid_as`, or with `None` as not paid.
+
+    The processor is asked once more first. If it has the refund, its word stands instead, and the
+    second result is false. Raises `GatewayError`.
+    """
+    movement = await context.ledger.read(movements.find(movement_id))
+    if movement is None:
+        raise NotFound(f"There is no refund {movement_id[:80]}.")
+    _check_in_doubt(context, movement)
+    if found := await settle.find_at_processor(context, movement):
+        return await settle.record_lookup(context, movement, found), False
+    proof = await _read_proof(context, movement, paid_as) if paid_as else None
+
+    def write(tx: Transaction) -> RequestRecord:
+        record, now = tx.read(records.get(movement.request_id)), context.clock()
+        current = record.movement_by_id(movement.id)
+        _check_in_doubt(context, current)
+        if current.attempts != movement.attempts:
+            raise Conflict("It was sent again just now. Look at the processor once more.")
+        detail = {"movement": movement.id, "paid_as": paid_as}
+        journal.append(tx, journal.Entry(now, "resolved", actor, record.id, detail))
+        controls.add_note(tx, record.id, actor, note, now)
+        after = settle.in_doubt(current, now)
+        record = settle.save(tx, context, record, current, after, now)
+        if proof is None:
+            controls.close_alert(tx, EventType.REFUND_UNRESOLVED, movement.id, actor, now)
+            failure = "An operator found that it was never paid."
+            failed = transitions.with_outcome(after, State.FAILED, now, failure=failure)
+            return transitions.transition(tx, context, record, [failed], actor=actor, now=now)
+        if other := tx.read(movements.by_refund(movement.processor_id, proof[0].id)):
+            raise Conflict(f"{paid_as} already belongs to {other.id}.")
+        return settle.apply_processor_status(tx, context, record, after, *proof, actor=actor)
+
+    record = await context.ledger.write(write)
+    transitions.log("outcome", record, resolved_by=actor)
+    return record, True
+
+
+def _check_in_doubt(context: Context, movement: Movement) -> None:
+    if movement.state not in IN_DOUBT:
+        raise Conflict(f"{movement.id} is {movement.state}, so there is nothing to resolve.")
+    if movement.leased_until and movement.is_leased(context.clock()):
+        until = iso(movement.leased_until)
+        raise Conflict(f"{movement.id} may be on its way right now. Try again after {until}.")
+
+
+async def _read_proof(
+    context: Context, movement: Movement, refund_id: str
+) -> tuple[ProcessorRefund, ProcessorReply | None]:
+    processor = context.processors.get(movement.processor_id)
+    if (
+        not processor
+        or not processor.capabilities.reads_refunds
+        or KINDS[movement.kind].listed_as_refund != "whole"
+    ):
+        made_at = movement.sent_at or context.clock()
+        return ProcessorRefund(
+            id=refund_id, amount=movement.amount, state=State.SUCCEEDED, created_at=made_at
+        ), None
+    remote = await processor.read_refund(refund_id, movement.account)
+    if remote is None:
+        raise NotFound(f"{processor.id} has no refund {refund_id[:80]}.")
+    refund = remote.refund
+    if (remote.payment_id, refund.amount) != (movement.payment_id, movement.amount):
+        raise InvalidRequest(
+            f"{refund_id} is for {refund.amount} on {remote.payment_id}, but {movement.id} is "
+            f"for {movement.amount} on {movement.payment_id}."
+        )
+    return refund, remote.reply

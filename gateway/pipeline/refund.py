@@ -1,0 +1,287 @@
+"""A request for money, from its arrival to its outcome. Read `submit` first.
+
+    repeat? -> read facts -> [ repeat?, judge, reserve ] -> send -> [ settle ]
+               one GET       one transaction                one POST  one transaction
+
+Every kind of value takes this path, whichever interface asked. No other module calls
+`Processor.send`.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from gateway.domain.decisions import Decision, Verdict
+from gateway.domain.errors import InvalidRequest, Unavailable
+from gateway.domain.events import EventType
+from gateway.domain.ids import new_movement_id
+from gateway.domain.kinds import KINDS
+from gateway.domain.payments import Payment
+from gateway.domain.records import Evaluation, Movement, RequestRecord
+from gateway.domain.requests import RefundRequest
+from gateway.domain.states import State
+from gateway.ledger import CommitInDoubt, LedgerUnavailable, Transaction, formats, journal, postings
+from gateway.pipeline import facts, holds, idempotency, issuance, settle, transitions
+from gateway.pipeline.context import Context
+from gateway.pipeline.facts import ResolvedLeg
+from gateway.pipeline.idempotency import Outcome
+from gateway.policy.caps import Usage
+from gateway.policy.judge import judge
+from gateway.processors.base import Accepted, NotSent, Refused, SendResult, Unknown
+from gateway.support import logs, metrics
+
+# A lease outlasts the processor's timeout by this much, which leaves time to settle.
+_LEASE_MARGIN = timedelta(seconds=10)
+# An agent can retry by itself, but a hold is used up by a failure. So a refund that was held and
+# provably was not sent is tried again after each of these pauses, while its lease has room.
+_PAUSES_SECONDS = (0.5, 1.5, 3.0)
+_LAST_ATTEMPT_SECONDS = 7.0
+_RESULT_NAMES = {Accepted: "accepted", Refused: "refused", NotSent: "not_sent", Unknown: "unknown"}
+
+
+async def submit(context: Context, request: RefundRequest) -> Outcome:
+    """Forward, hold or deny any kind of request. A `GatewayError` means that it sent nothing."""
+    facts.check_possible(context, request)
+    with context.counting_request():
+        # 1. A key that has been seen gets the answer that it got before.
+        if repeat := await idempotency.look_up_key(context, request):
+            return await _answer_repeat(context, request, repeat)
+
+        # 2. Read the payments from their processors.
+        try:
+            await facts.wait_until_ready(context, request.agent_id)
+            payments = await facts.read_payments(context, request)
+        except (Unavailable, InvalidRequest) as failure:
+            repeat = await idempotency.repeat_despite(failure, context, request)
+            return await _answer_repeat(context, request, repeat)
+
+        async def reserve_and_send() -> Outcome:
+            # 3. One transaction: is it a repeat? If not, judge it and reserve it.
+            outcome = await context.ledger.write(
+                lambda tx: authorise(tx, context, request, payments)
+            )
+            if outcome.repeat:
+                return outcome
+            record = outcome.record
+            verdict = record.evaluation.decision.verdict
+            metrics.DECISIONS.labels(request.agent_id, request.kind, verdict).inc()
+            # 4. Send what was reserved, and settle each leg by the processor's answer.
+            if record.state is State.SENDING:
+                record = await send(context, record)
+            transitions.log("decision", record)
+            return Outcome(record)
+
+        try:
+            # A transaction of its own, and only if the read showed that an earlier refund has died.
+            await settle.release_late_failures(context, payments)
+            # Shielded, so that a caller who hangs up cannot come between reserving and sending.
+            outcome = await context.in_flight.run(reserve_and_send())
+        except CommitInDoubt:
+            # It may be reserved, and would then be sent. No later error may say that it was not.
+            raise
+        except LedgerUnavailable as failure:
+            outcome = await idempotency.repeat_despite(failure, context, request)
+        return await _answer_repeat(context, request, outcome) if outcome.repeat else outcome
+
+
+def authorise(
+    tx: Transaction, context: Context, asked: RefundRequest, payments: Sequence[Payment]
+) -> Outcome:
+    """The first transaction. A new record that comes back `sending` is reserved: send it."""
+    # Is it a repeat? The key again, which may have arrived during the read; then the content.
+    if repeat := idempotency.by_key(tx, asked):
+        return repeat
+    now = context.clock()
+    legs = facts.resolve_legs(tx, context, asked, payments, now)
+    if repeat := idempotency.by_content(tx, asked, legs, now):
+        return repeat
+    request, legs = idempotency.without_paid_legs(tx, context, asked, legs)
+
+    # Is it possible, and is it allowed? Usage is read under the lock that the claim is made under.
+    facts.check_fits(legs)
+    awaited_return = holds.return_to_wait_for(tx, request, payments)
+    cases = facts.build_cases(tx, context, request, legs)
+    usage = facts.read_usage(tx, context, request.agent_id, now)
+    decision = judge(cases, usage, context.config.policies[request.agent_id])
+
+    # Reserve: inserting a movement as `sending` claims its share of the caps.
+    record = _new_record(context, request, legs, decision, awaited_return)
+    postings.insert_request(tx, record)
+    postings.bind_key(tx, asked, record.id)
+    postings.count_matches(tx, record)
+    # The approver behind an override is in the entry that follows.
+    asker = journal.GATEWAY if request.override else journal.agent(request.agent_id)
+    journal.append(tx, transitions.decision_entry(record, "requested", asker))
+    transitions.note_risk(tx, context, record)
+
+    if record.state is State.DENIED:
+        transitions.emit_about(tx, context, EventType.REFUND_DENIED, record)
+        return Outcome(record)
+    holds.link_return(tx, record)
+    transitions.emit_about(tx, context, EventType.REFUND_INITIATED, record)
+    if record.state is State.SENDING:
+        record = _after_reserving(tx, context, record, usage)
+    elif decision.verdict is Verdict.STEP_UP or request.override:
+        record = holds.open_approval(tx, context, record, now, ask=not request.override)
+    return Outcome(record)
+
+
+def _new_record(
+    context: Context,
+    request: RefundRequest,
+    legs: Sequence[ResolvedLeg],
+    decision: Decision,
+    awaited_return: str | None,
+) -> RequestRecord:
+    now = legs[0].snapshot.now
+    ids = [new_movement_id(request.agent_id, now) for _ in legs]
+    movements = []
+    for movement_id, leg in zip(ids, legs, strict=True):
+        movement = new_movement(request, leg, movement_id, ids[0])
+        if decision.verdict is Verdict.DENY:
+            movements.append(transitions.with_outcome(movement, State.DENIED, now))
+        elif decision.verdict is Verdict.STEP_UP or awaited_return or request.override:
+            movements.append(replace(movement, deferred=True))
+        else:
+            movements.append(_as_reserved(context, request, movement, leg.snapshot.payment, now))
+    payments = tuple(leg.snapshot.payment for leg in legs)
+    return RequestRecord(
+        id=ids[0],
+        request=request,
+        movements=tuple(movements),
+        evaluation=Evaluation(number=1, decided_at=now, decision=decision, payments=payments),
+        awaited_return=None if decision.verdict is Verdict.DENY else awaited_return,
+    )
+
+
+def new_movement(
+    request: RefundRequest, leg: ResolvedLeg, movement_id: str, request_id: str
+) -> Movement:
+    snapshot, payment = leg.snapshot, leg.snapshot.payment
+    return Movement(
+        id=movement_id,
+        request_id=request_id,
+        kind=request.kind,
+        agent_id=request.agent_id,
+        processor_id=payment.processor_id,
+        account=payment.account,
+        payment_id=payment.id,
+        payment_alias=payment.alias,
+        payer_key=snapshot.payer_key,
+        email_key=snapshot.email_key,
+        content_digest=formats.content_digest(request, leg.asked),
+        wanted_the_rest=leg.asked.amount is None and payment.quoted is None,
+        asked=leg.amount,
+        amount=leg.amount,
+        state=State.HELD,
+        created_at=snapshot.now,
+    )
+
+
+def reserve_held(
+    tx: Transaction, context: Context, record: RequestRecord, usage: Usage, actor: str
+) -> RequestRecord:
+    """Reserve a hold that has just passed its recheck. If it comes back `sending`, send it."""
+    request, now = record.request, record.evaluation.decided_at
+    reserved = [
+        _as_reserved(context, request, movement, payment, now)
+        for movement, payment in zip(record.movements, record.evaluation.payments, strict=True)
+    ]
+    # Moving from `held` to `sending` claims each movement's share of the caps.
+    record = transitions.transition(tx, context, record, reserved, actor=actor, now=now)
+    return _after_reserving(tx, context, record, usage)
+
+
+def _as_reserved(
+    context: Context, request: RefundRequest, movement: Movement, payment: Payment, now: datetime
+) -> Movement:
+    """The movement with the exact call that every attempt will make. Writing it reserves it."""
+    if not KINDS[request.kind].is_sent:
+        return replace(movement, state=State.SENDING, sent_at=now)
+    processor = context.processors[movement.processor_id]
+    call = processor.prepare(request, payment, movement.amount, movement.id)
+    return leased(context, replace(movement, state=State.SENDING, sent_at=now, call=call), now)
+
+
+def leased(context: Context, movement: Movement, now: datetime) -> Movement:
+    """The movement as it is during one more attempt."""
+    until = now + context.processors[movement.processor_id].timeout + _LEASE_MARGIN
+    return replace(movement, attempts=movement.attempts + 1, leased_until=until, check_at=until)
+
+
+def _after_reserving(
+    tx: Transaction, context: Context, record: RequestRecord, usage: Usage
+) -> RequestRecord:
+    transitions.warn_of_caps(tx, context, record, usage)
+    if KINDS[record.request.kind].is_sent:
+        return record
+    # Nothing leaves the ledger, so there is no call to make and no outcome to be in doubt about.
+    return issuance.issue_credit(tx, context, record)
+
+
+async def send(context: Context, record: RequestRecord) -> RequestRecord:
+    """Send what the caller has just reserved. Run both under `context.in_flight`.
+
+    It never raises: money may have moved, and an exception would tell the caller that none did.
+    """
+    legs = record.movements
+    if len(legs) == 1:
+        return await attempt(context, record, legs[0])
+    results = await asyncio.gather(*(attempt(context, record, leg) for leg in legs))
+    for leg, settled in zip(legs, results, strict=True):
+        record = record.with_movement(settled.movement_by_id(leg.id))
+    return record
+
+
+async def attempt(context: Context, record: RequestRecord, movement: Movement) -> RequestRecord:
+    """Make the call that `movement` has just been leased for, and settle it. It never raises."""
+    result = await _call_processor(context, movement)
+    metrics.SENDS.labels(movement.processor_id, _RESULT_NAMES[type(result)]).inc()
+    if isinstance(result, Unknown | NotSent):
+        logs.warning("send_unconfirmed", id=movement.id, reason=result.reason)
+    try:
+        # The second transaction. It releases the reservation only on proof that nothing was paid.
+        return await context.ledger.write(
+            lambda tx: settle.record_result(tx, context, record, movement, result)
+        )
+    except LedgerUnavailable:
+        logs.warning("not_settled", id=movement.id, result=type(result).__name__)
+        context.in_flight.start(settle.record_result_eventually(context, record, movement, result))
+    except Exception:
+        logs.exception("not_settled", id=movement.id, result=type(result).__name__)
+    # Still in doubt, and reserved, so the caller hears "unknown".
+    return record
+
+
+async def _call_processor(context: Context, movement: Movement) -> SendResult:
+    if not movement.is_leased(context.clock()):
+        # After a long stall, someone else may have taken it over, or given it up.
+        return NotSent("The gateway stalled before it could send.")
+    processor, loop = context.processors[movement.processor_id], asyncio.get_running_loop()
+    last_start = loop.time() + _LAST_ATTEMPT_SECONDS
+    was_held = movement.deferred and movement.attempts == 1
+    try:
+        result = await processor.send(movement)
+        for pause in _PAUSES_SECONDS if was_held else ():
+            if not isinstance(result, NotSent) or loop.time() + pause > last_start:
+                break
+            await asyncio.sleep(pause)
+            if not movement.is_leased(context.clock()):
+                break
+            result = await processor.send(movement)
+    except Exception:
+        logs.exception("send_crashed", id=movement.id)
+        return Unknown("The gateway failed while sending.")
+    return result
+
+
+async def _answer_repeat(context: Context, request: RefundRequest, repeat: Outcome) -> Outcome:
+    """A repeat sends nothing. It is answered with the original request, as that stands now."""
+    record = await settle.current_outcome(context, repeat.record)
+    logs.info(
+        "repeat", id=record.id, agent=request.agent_id, answer=repeat.repeat, state=record.state
+    )
+    outcome = Outcome(idempotency.as_asked(record, request), repeat.repeat)
+    await idempotency.check_is_for_return(context, request, outcome)
+    return outcome

@@ -1,0 +1,271 @@
+"""Changes of state, each committed with its journal entry and its events."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from gateway.config.settings import Settings
+from gateway.domain.events import (
+    ALERTS,
+    APPROVAL_EVENTS,
+    CHANNEL_ALERTS,
+    CHANNEL_APPROVALS,
+    ON_ENTERING,
+    EndpointKind,
+    EventType,
+    is_wanted,
+    new_event,
+)
+from gateway.domain.records import ExternalRefund, Movement, RequestRecord
+from gateway.domain.states import PAID, UNRESOLVED, State
+from gateway.domain.wording import summarise
+from gateway.ledger import Transaction, controls, journal, outbox, postings
+from gateway.ledger.controls import RiskMark
+from gateway.pipeline.context import Context
+from gateway.policy.caps import Usage, budgets
+from gateway.support import logs
+
+
+def with_outcome(movement: Movement, state: State, now: datetime, **changes: Any) -> Movement:
+    """The movement as it is once it has an outcome."""
+    has_failed = movement.sent_at is not None and state in (State.FAILED, State.CANCELLED)
+    # One that is reopened has a new outcome, and its agent may be about to ask again.
+    is_newly_paid = state in PAID and movement.state not in PAID
+    outcome: dict[str, Any] = {
+        "state": state,
+        "resolved_at": now if is_newly_paid else movement.resolved_at or now,
+        "failed_at": now if has_failed else None,
+        "leased_until": None,
+        "check_at": None,
+    }
+    return replace(movement, **outcome | changes)
+
+
+def transition(
+    tx: Transaction,
+    context: Context,
+    record: RequestRecord,
+    changed: Sequence[Movement],
+    *,
+    actor: str,
+    now: datetime,
+    detail: Mapping[str, object] | None = None,
+) -> RequestRecord:
+    """Move some of the record's movements, as read in this transaction, on to `changed`.
+
+    Entering a reserved state claims a movement's share of the caps, and leaving them releases it.
+    """
+    before, was = {leg.id: leg for leg in record.movements}, record.state
+    for after in changed:
+        postings.update_movement(tx, before[after.id], after)
+        record = record.with_movement(after)
+    entry = {"movements": [journalled(after) for after in changed], **(detail or {})}
+    journal.append(tx, journal.Entry(now, changed[0].state, actor, record.id, entry))
+
+    state = record.state
+    if state in ON_ENTERING and (state is not was or state is State.PARTIALLY_PAID):
+        # An outcome that the caller's own request is about to receive needs no callback.
+        caller_has_left = was is not State.SENDING or any(m.deferred for m in record.movements)
+        call_back = caller_has_left and state not in UNRESOLVED
+        emit_about(tx, context, ON_ENTERING[state], record, call_back=call_back)
+    return record
+
+
+def journalled(movement: Movement | ExternalRefund) -> dict[str, object]:
+    """What the journal vouches for, and `ledger verify` holds the row to."""
+    return {
+        "id": movement.id,
+        "state": movement.state,
+        "amount": movement.amount.minor,
+        "currency": movement.amount.currency,
+        "payment": movement.payment_id,
+        "processor_refund_id": movement.processor_refund_id,
+    }
+
+
+def decision_entry(record: RequestRecord, kind: str, actor: str) -> journal.Entry:
+    detail = _verdict_of(record) | {
+        "agent": record.request.agent_id,
+        "kind": record.request.kind,
+        "movements": [journalled(movement) for movement in record.movements],
+    }
+    return journal.Entry(record.evaluation.decided_at, kind, actor, record.id, detail)
+
+
+def journal_external(tx: Transaction, kind: str, row: ExternalRefund, now: datetime) -> None:
+    journal.append(
+        tx, journal.Entry(now, kind, journal.GATEWAY, None, {"movements": [journalled(row)]})
+    )
+
+
+def log(event: str, record: RequestRecord, **fields: object) -> None:
+    """Write the one line for a decision or an outcome. Call it after the commit."""
+    movement, amount = record.movement, record.amount
+    logs.info(
+        event,
+        id=record.id,
+        agent=movement.agent_id,
+        kind=movement.kind,
+        state=record.state,
+        amount=amount.minor,
+        currency=amount.currency,
+        processor=movement.processor_id,
+        account=movement.account,
+        payment=movement.payment_id,
+        processor_refund_id=movement.processor_refund_id,
+        **_verdict_of(record),
+        **fields,
+    )
+
+
+def _verdict_of(record: RequestRecord) -> dict[str, object]:
+    decision = record.evaluation.decision
+    return {
+        "verdict": decision.verdict,
+        "rules": decision.enforced_ids,
+        "observed": [match.id for match in decision.matches if not match.enforced],
+        "policy_digest": decision.policy_digest,
+    }
+
+
+# Events. Each goes into the outbox in the transaction that causes it.
+
+
+def emit(
+    tx: Transaction,
+    context: Context,
+    event_type: EventType,
+    data: Mapping[str, object],
+    *,
+    request_id: str | None = None,
+) -> None:
+    if endpoints := subscribers(tx, context, event_type, ()):
+        outbox.enqueue(tx, new_event(event_type, data, request_id, context.clock()), endpoints)
+
+
+def emit_about(
+    tx: Transaction,
+    context: Context,
+    event_type: EventType,
+    record: RequestRecord,
+    *,
+    call_back: bool = False,
+    approvers: Sequence[str] = (),
+) -> None:
+    endpoints = subscribers(tx, context, event_type, approvers)
+    if call_back:
+        endpoints = [*endpoints, *_callback(context, record)]
+    _enqueue(tx, context, event_type, record, endpoints)
+
+
+def emit_callback(
+    tx: Transaction, context: Context, event_type: EventType, record: RequestRecord
+) -> None:
+    """For an outcome that everyone but its agent has been told."""
+    _enqueue(tx, context, event_type, record, _callback(context, record))
+
+
+def alert(
+    tx: Transaction, context: Context, kind: EventType, record: RequestRecord, movement_id: str
+) -> None:
+    if controls.raise_alert(tx, kind, movement_id, context.clock()):
+        emit_about(tx, context, kind, record)
+
+
+def warn_of_caps(tx: Transaction, context: Context, record: RequestRecord, usage: Usage) -> None:
+    """Tell of each cap that reserving `record` has nearly reached. `usage` is from before."""
+    agent_id, rates = record.request.agent_id, context.rates.at(record.evaluation.decided_at)
+    caps, sent = context.config.policies[agent_id].caps, [leg.amount for leg in record.movements]
+    for budget in budgets(caps, usage, rates, sent):
+        if budget.is_nearly_reached and not any(
+            was.cap == budget.cap and was.is_nearly_reached for was in budgets(caps, usage, rates)
+        ):
+            used, limit = budget.text(budget.used), budget.text(budget.limit)
+            data = {
+                "agent": agent_id,
+                "cap": budget.cap,
+                "used": budget.used,
+                "limit": budget.limit,
+                "currency": budget.currency,
+                "message": f"A refund by {agent_id} has brought {budget.cap} to {used} of {limit}.",
+            }
+            emit(tx, context, EventType.CAP_NEARLY_REACHED, data)
+
+
+def note_risk(tx: Transaction, context: Context, record: RequestRecord) -> None:
+    """Remember a disputed payment against its payer, and tell of a request that scores high."""
+    evaluation = record.evaluation
+    for movement, payment in zip(record.movements, evaluation.payments, strict=True):
+        if payment.disputed:
+            mark = RiskMark("dispute", payment.id)
+            controls.add_risk_mark(
+                tx, movement.payer_key, mark, journal.GATEWAY, evaluation.decided_at, None
+            )
+    facts = evaluation.decision.facts
+    if facts.get("risk.level") in ("high", "critical"):
+        data = {
+            "processor": record.movement.processor_id,
+            "payment": record.movement.payment_id,
+            "flagged_by": journal.GATEWAY,
+            "refund": record.id,
+            "risk_score": facts["risk.score"],
+        }
+        emit(tx, context, EventType.DISPUTE_RISK_FLAGGED, data, request_id=record.id)
+
+
+def _callback(context: Context, record: RequestRecord) -> list[str]:
+    agent_id = record.request.agent_id
+    agent = context.config.settings.agents.get(agent_id)
+    return [EndpointKind.CALLBACK.endpoint(agent_id)] if agent and agent.callback_url else []
+
+
+def _enqueue(
+    tx: Transaction,
+    context: Context,
+    event_type: EventType,
+    record: RequestRecord,
+    endpoints: list[str],
+) -> None:
+    if endpoints:
+        event = new_event(event_type, summarise(record), record.id, context.clock())
+        outbox.enqueue(tx, event, endpoints)
+
+
+def subscribers(
+    tx: Transaction, context: Context, event_type: EventType, approvers: Sequence[str]
+) -> list[str]:
+    """`approvers` are the people whom an approval's event concerns."""
+    settings = context.config.settings
+    names = [name for name, hook in settings.webhooks.items() if is_wanted(event_type, hook.events)]
+    added = tx.read(outbox.subscriptions())
+    names += (one.id for one in added if one.active and is_wanted(event_type, one.events))
+    return [
+        *map(EndpointKind.WEBHOOK.endpoint, names),
+        *people_told(settings, event_type, approvers),
+    ]
+
+
+def people_told(settings: Settings, event_type: EventType, approvers: Sequence[str]) -> list[str]:
+    """The mailboxes and Slack conversations."""
+    if event_type in APPROVAL_EVENTS:
+        return list(_asked(settings, approvers))
+    return list(_alerted(settings)) if event_type in ALERTS else []
+
+
+def _asked(settings: Settings, approvers: Sequence[str]) -> Iterator[str]:
+    for name, approver in settings.approvers.items():
+        if name in approvers and settings.email and approver.email:
+            yield EndpointKind.APPROVER_MAIL.endpoint(name)
+        if name in approvers and settings.slack and approver.slack_user:
+            yield EndpointKind.APPROVER_SLACK.endpoint(name)
+    if settings.slack and settings.slack.channel:
+        yield CHANNEL_APPROVALS
+
+
+def _alerted(settings: Settings) -> Iterator[str]:
+    for name, operator in settings.operators.items():
+        if settings.email and operator.email:
+            yield EndpointKind.OPERATOR_MAIL.endpoint(name)
+    if settings.slack and settings.slack.channel:
+        yield CHANNEL_ALERTS

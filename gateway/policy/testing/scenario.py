@@ -1,0 +1,157 @@
+"""Makes up a request that has the stated facts, so that all the others follow as they would live.
+
+It starts from an ordinary one: a first, full refund of 20 USD on a card payment of a day ago, to a
+customer of a year. Every currency is worth one dollar.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import TypeVar
+
+from gateway.domain.decisions import Case, Facts
+from gateway.domain.kinds import Kind
+from gateway.domain.money import Money, Rates
+from gateway.domain.payments import EarlierRefund, History, Payer, Payment
+from gateway.domain.requests import NO_PROCESSOR, Item, Leg, RefundRequest
+from gateway.domain.states import State
+from gateway.policy.facts import build_facts
+from gateway.policy.risk import LOWEST_SCORES, Level
+from gateway.policy.testing.casefile import StatedItem
+
+T = TypeVar("T")
+
+PROCESSOR = "stripe"
+_NOW = datetime(2030, 1, 15, 12, tzinfo=UTC)
+_DAY = timedelta(days=1)
+_USUAL_CENTS = 2000
+
+
+def stage(stated: Facts, items: Sequence[StatedItem], currency: str) -> tuple[Case, Facts]:
+    """`currency` is one more to have a rate for. Raises `ValueError` if the facts cannot be."""
+    stated = _with_twins(stated)
+    case = replace(_case(stated, items), rates=Rates({currency: Decimal(1)}))
+    return case, build_facts(case, (), "USD") | stated
+
+
+def _with_twins(stated: Facts) -> Facts:
+    """Add the facts that are another way of saying a stated one."""
+    twins: Facts = {}
+    major = stated.get("refund.amount_major")
+    if major is not None:
+        twins["refund.amount_usd"] = twins["refund.amount_home"] = major
+    for name, fact in stated.items():
+        stem, _, unit = name.rpartition("_")
+        if unit in ("usd", "home"):
+            twins[f"{stem}_usd"] = twins[f"{stem}_home"] = fact
+    if isinstance(score := stated.get("risk.score"), float):
+        twins["risk.level"] = Level.of(score).value
+    if isinstance(level := stated.get("risk.level"), str):
+        twins["risk.score"] = float(LOWEST_SCORES[Level(level)])
+    return twins | stated
+
+
+def _get(stated: Facts, name: str, default: T) -> T:
+    fact = stated.get(name)
+    return fact if isinstance(fact, type(default)) else default
+
+
+def _cents(major: object) -> int | None:
+    return round(major * 100) if isinstance(major, float) else None
+
+
+def _usd(cents: int) -> Money:
+    return Money(cents, "USD")
+
+
+def _case(stated: Facts, items: Sequence[StatedItem]) -> Case:
+    amount, refunded, captured = _amounts(stated)
+    exists = _get(stated, "payment.exists", True)
+    kind = Kind(_get(stated, "refund.kind", str(Kind.REFUND if exists else Kind.STORE_CREDIT)))
+    processor = PROCESSOR if exists or kind is not Kind.STORE_CREDIT else NO_PROCESSOR
+    since = _NOW - _get(stated, "customer.age_days", 365.0) * _DAY
+    is_guest = _get(stated, "customer.is_guest", False)
+    request = RefundRequest(
+        agent_id="agent",
+        interface="test",
+        kind=kind,
+        legs=(Leg(processor_id=processor, payment_refs=()),),
+        items=tuple(Item(sku="", category=i.category, amount=_cents(i.amount)) for i in items),
+    )
+    payment = Payment(
+        basis="payment" if exists else "customer",
+        processor_id=processor,
+        id="payment",
+        captured=_usd(captured),
+        refunded=_usd(refunded),
+        created_at=_NOW - _get(stated, "payment.age_days", 1.0) * _DAY,
+        disputed=_get(stated, "payment.disputed", False),
+        method="card",
+        metadata=_get(stated, "payment.metadata", {}),
+        payer=Payer() if is_guest else Payer(customer_id="customer", customer_since=since),
+    )
+    # Long ago, so that they leave the customer's own figures as stated.
+    on_payment = _refunds(int(_get(stated, "payment.refund_count", float(refunded > 0))), 100)
+    return Case(
+        request=request,
+        amount=_usd(amount),
+        total=_usd(amount),
+        processor_kind=PROCESSOR,
+        payment=payment,
+        history=History(on_payment, _elsewhere(stated), _usd(refunded), _usd(captured - refunded)),
+        rates=Rates({}),
+        now=_NOW,
+        flags=int(_get(stated, "customer.flagged", False)),
+        past_disputes=int(_get(stated, "customer.past_disputes", 0.0)),
+    )
+
+
+def _amounts(stated: Facts) -> tuple[int, int, int]:
+    """This refund, the earlier ones on the payment, and the payment, in cents."""
+    amount, refunded, captured, with_this = (
+        _cents(stated.get(f"{name}_usd"))
+        for name in (
+            "refund.amount",
+            "payment.refunded",
+            "payment.amount",
+            "payment.total_refunded",
+        )
+    )
+    fraction = _get(stated, "refund.fraction", 0.0)
+    if amount is None:
+        amount = _cents(stated.get("refund.amount_major"))
+    if amount is None and captured is not None:
+        amount = round(captured * fraction) if fraction else captured - (refunded or 0)
+    if amount is None:
+        amount = _USUAL_CENTS
+    if refunded is None:
+        refunded = max(0, (with_this or 0) - amount)
+    if captured is None:
+        captured = round(amount / max(fraction, 1e-9)) if fraction else refunded + amount
+    if amount <= 0 or refunded + amount > captured:
+        raise ValueError(
+            f"a refund of {amount / 100:g} on a payment of {captured / 100:g}, with "
+            f"{refunded / 100:g} refunded before, would be refused before any rule saw it"
+        )
+    return amount, refunded, captured
+
+
+def _elsewhere(stated: Facts) -> tuple[EarlierRefund, ...]:
+    """The customer's refunds. Each period has as many as the shorter one, unless it is stated."""
+    cents = _cents(stated.get("customer.refunded_90d_usd")) or 0
+    month = int(_get(stated, "customer.refunds_this_month_utc", 0.0))
+    in_30 = int(_get(stated, "customer.refunds_30d", float(month)))
+    in_90 = int(_get(stated, "customer.refunds_90d", float(max(in_30, cents > 0))))
+    if in_90 < max(in_30, cents > 0):
+        raise ValueError("`customer.refunds_90d` is too low for the customer's other facts")
+    month = min(month, in_30)
+    refunds = (*_refunds(month, 2), *_refunds(in_30 - month, 20), *_refunds(in_90 - in_30, 60))
+    return tuple(
+        replace(refund, amount=_usd(cents // in_90 + (position < cents % in_90)))
+        for position, refund in enumerate(refunds)
+    )
+
+
+def _refunds(count: int, days_ago: int) -> tuple[EarlierRefund, ...]:
+    return (EarlierRefund(_usd(0), _NOW - days_ago * _DAY, State.SUCCEEDED),) * count

@@ -1,1 +1,0 @@
-"""Removes personal data, on request or with age, and leaves the log whole."""

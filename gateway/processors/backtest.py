@@ -1,0 +1,67 @@
+"""What a backtest reads from a processor. The registry has a source for each kind."""
+
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Protocol
+
+import httpx
+
+from gateway.config.settings import ProcessorSettings
+from gateway.domain.errors import Unavailable
+from gateway.domain.payments import Payment, ProcessorRefund
+
+
+class Forbidden(Unavailable):
+    """The key is good, and lacks a permission."""
+
+
+@dataclass(slots=True, kw_only=True)
+class PastRefund:
+    refund: ProcessorRefund
+    # With its payer, and as if nothing had been refunded yet. `None` if it refunds no payment.
+    payment: Payment | None
+    # All that the payment has had refunded by today, in ISO 4217 minor units.
+    refunded_today: int
+    reason: str | None
+    metadata: dict[str, str]
+    # The processor made it itself, to close a payment that never came in.
+    is_reversal: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Disputes:
+    # When each payment's first dispute opened, by the payment's id.
+    opened_at: Mapping[str, datetime]
+    # Payments that may have been disputed at any time, for all that the key can read.
+    undated: Collection[str] = ()
+
+
+class BacktestSource(Protocol):
+    """Makes only GET requests. Reads raise `Unavailable`, with a message that holds no key."""
+
+    name: ClassVar[str]
+    key_variable: ClassVar[str]
+    # How to make a key that can read what a backtest needs, and nothing more.
+    key_advice: ClassVar[str]
+
+    # The key moves real money, and a read-only one would do.
+    key_is_overpowered: bool
+    # False once the key has been refused a customer.
+    customers_readable: bool
+
+    def __init__(
+        self, name: str, settings: ProcessorSettings, key: str, transport: httpx.AsyncBaseTransport
+    ) -> None:
+        """Raises `ValueError` if the key cannot be used."""
+
+    @staticmethod
+    def holds_key(text: str) -> bool:
+        """Something in the text has the shape of one of this processor's keys."""
+
+    def refund_pages(
+        self, since: datetime, until: datetime, limit: int, show_progress: Callable[[str], None]
+    ) -> AsyncIterator[list[PastRefund]]:
+        """Newest first, until there are at least `limit`. A long wait calls `show_progress`."""
+
+    async def disputes(self, payments: Collection[Payment]) -> Disputes: ...

@@ -1,0 +1,43 @@
+"""Tests the access token and each permission that the gateway needs."""
+
+from gateway.processors.base import Probe
+from gateway.processors.square import objects
+from gateway.processors.square.api import SquareApi
+from gateway.support.http import NoAnswer
+
+# What is tested, the permission behind it, and the call.
+_CHECKS = (
+    ("read payments and refunds", "PAYMENTS_READ", ("GET", "/v2/refunds", "limit=1")),
+    # With no payment and no amount, this can only be refused: as invalid, or as forbidden.
+    ("make refunds", "PAYMENTS_WRITE", ("POST", "/v2/refunds", "{}")),
+    ("read customers", "CUSTOMERS_READ", ("GET", "/v2/customers", "limit=1")),
+    ("read disputes", "DISPUTES_READ", ("GET", "/v2/disputes", "")),
+    ("read locations", "MERCHANT_PROFILE_READ", ("GET", "/v2/locations", "")),
+)
+_KEY = "use the key"
+_NEEDED_FOR = {"MERCHANT_PROFILE_READ": "finding payments by email, customer or order"}
+
+
+async def probe(api: SquareApi) -> list[Probe]:
+    probes = [Probe(_KEY)]
+    for what, permission, (method, path, params) in _CHECKS:
+        try:
+            reply = await api.call(method, path, params)
+            if reply.status != 200:
+                objects.Errors.of(reply)
+        except NoAnswer as error:
+            return [Probe(_KEY, f"Square could not be reached ({error}).")]
+        except ValueError:
+            return [
+                Probe(_KEY, f"The answer (HTTP {reply.status}) is not Square's. Check base_url.")
+            ]
+        if reply.status == 401:
+            hint = 'A sandbox token needs base_url = "https://connect.squareupsandbox.com".'
+            return [Probe(_KEY, f"Square rejected the token. {hint}")]
+        problem = None
+        if reply.status == 403:
+            problem = f"The token lacks the permission {permission}."
+        elif reply.status != (200 if method == "GET" else 400):
+            problem = f"Square answered HTTP {reply.status}."
+        probes.append(Probe(what, problem, _NEEDED_FOR.get(permission)))
+    return probes

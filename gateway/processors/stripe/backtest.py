@@ -1,0 +1,165 @@
+"""Stripe, as a backtest reads it: one request for each hundred refunds or disputes."""
+
+import re
+from collections.abc import AsyncIterator, Callable, Collection
+from datetime import UTC, datetime
+from typing import ClassVar, TypeVar
+from urllib.parse import urlencode
+
+import httpx
+from pydantic import BaseModel, field_validator
+
+from gateway.config.settings import ProcessorSettings
+from gateway.domain.errors import Unavailable
+from gateway.domain.payments import Payment
+from gateway.domain.requests import TAG
+from gateway.processors.backtest import Disputes, Forbidden, PastRefund
+from gateway.processors.stripe import objects
+from gateway.processors.stripe.api import StripeApi
+from gateway.processors.stripe.objects import from_stripe
+from gateway.support.http import NoAnswer
+
+_KEY = re.compile(r"(?<![A-Za-z0-9])[sr]k_(?:live|test|org)_")
+_PAGE_SIZE = 100
+
+
+class _Charge(objects.ListedCharge):
+    @field_validator("customer", mode="before")
+    @classmethod
+    def _maybe_only_an_id(cls, customer: object) -> object:
+        return {"id": customer} if isinstance(customer, str) else customer
+
+
+class _Refund(objects.Refund):
+    charge: _Charge | None = None
+
+
+class _Dispute(BaseModel):
+    id: str
+    charge: str
+    created: int
+
+
+class _Refunds(BaseModel):
+    data: list[_Refund]
+    has_more: bool
+
+
+class _Disputes(BaseModel):
+    data: list[_Dispute]
+    has_more: bool
+
+
+Page = TypeVar("Page", _Refunds, _Disputes)
+
+
+class StripeBacktestSource:
+    name: ClassVar[str] = "Stripe"
+    key_variable: ClassVar[str] = "STRIPE_API_KEY"
+    key_advice: ClassVar[str] = (
+        "In Stripe's Dashboard, create a restricted key that can read charges and refunds, "
+        "customers and disputes."
+    )
+
+    def __init__(
+        self, name: str, settings: ProcessorSettings, key: str, transport: httpx.AsyncBaseTransport
+    ) -> None:
+        self._id = name
+        self._api = StripeApi(settings, key, transport)
+        self.key_is_overpowered = self._api.is_live and key.startswith("sk_")
+        self.customers_readable = True
+
+    @staticmethod
+    def holds_key(text: str) -> bool:
+        return _KEY.search(text) is not None
+
+    async def refund_pages(
+        self, since: datetime, until: datetime, limit: int, show_progress: Callable[[str], None]
+    ) -> AsyncIterator[list[PastRefund]]:
+        filters = {"created[gte]": _seconds(since), "created[lte]": _seconds(until)}
+        after = None
+        while True:
+            page = await self._refunds(filters, after)
+            try:
+                yield [self._past(refund) for refund in page.data]
+            except ValueError as error:
+                raise Unavailable(f"A refund from Stripe could not be read: {error}") from error
+            limit -= len(page.data)
+            if not page.has_more or limit <= 0:
+                return
+            after = page.data[-1].id
+
+    async def disputes(self, payments: Collection[Payment]) -> Disputes:
+        disputed = {payment.id: payment.created_at for payment in payments if payment.disputed}
+        if not disputed:
+            return Disputes({})
+        filters = {"created[gte]": _seconds(min(disputed.values()))}
+        opened_at: dict[str, datetime] = {}
+        after = None
+        while True:
+            try:
+                page = await self._list("/v1/disputes", _Disputes, filters, after)
+            except Forbidden:
+                return Disputes({}, disputed.keys())
+            # Newest first, so that a charge is left with its earliest.
+            opened_at |= {one.charge: datetime.fromtimestamp(one.created, UTC) for one in page.data}
+            if not page.has_more:
+                return Disputes(opened_at, disputed.keys() - opened_at.keys())
+            after = page.data[-1].id
+
+    async def _refunds(self, filters: dict[str, str], after: str | None) -> _Refunds:
+        if self.customers_readable:
+            try:
+                expanded = filters | {"expand[]": "data.charge.customer"}
+                return await self._list("/v1/refunds", _Refunds, expanded, after)
+            except Forbidden:
+                self.customers_readable = False
+        expanded = filters | {"expand[]": "data.charge"}
+        return await self._list("/v1/refunds", _Refunds, expanded, after)
+
+    async def _list(
+        self, path: str, shape: type[Page], filters: dict[str, str], after: str | None
+    ) -> Page:
+        cursor = {"starting_after": after} if after else {}
+        params = urlencode({"limit": _PAGE_SIZE, **filters, **cursor})
+        try:
+            reply = await self._api.call("GET", path, params, account=None)
+        except NoAnswer as error:
+            raise Unavailable(f"Stripe could not be read ({error}).") from error
+        if reply.status == 401:
+            raise Unavailable(
+                "Stripe rejected the key (HTTP 401). Check that it was copied whole, and has not "
+                "expired or been deleted."
+            )
+        if reply.status == 403:
+            raise Forbidden(
+                f"Stripe does not let this key read {path} (HTTP 403).\n{self.key_advice}"
+            )
+        if reply.status != 200:
+            raise Unavailable(f"Stripe answered GET {path} with HTTP {reply.status}.")
+        try:
+            page = shape.model_validate_json(reply.body)
+        except ValueError:
+            raise Unavailable(f"The answer to GET {path} is not a list from Stripe.") from None
+        if page.has_more and (not page.data or page.data[-1].id == after):
+            raise Unavailable(f"The answers to GET {path} promise more, and never get further.")
+        return page
+
+    def _past(self, refund: _Refund) -> PastRefund:
+        payment, refunded_today = None, 0
+        if charge := refund.charge:
+            refunded_today = from_stripe(charge.amount_refunded, charge.currency).minor
+            charge.amount_refunded = 0
+            payment = charge.to_domain(self._id, None, ())
+        return PastRefund(
+            refund=refund.to_domain(),
+            payment=payment,
+            refunded_today=refunded_today,
+            reason=refund.reason,
+            metadata={key: value for key, value in (refund.metadata or {}).items() if key != TAG},
+            is_reversal=charge is not None and charge.is_reversed_by(refund),
+        )
+
+
+def _seconds(moment: datetime) -> str:
+    return str(int(moment.timestamp()))

@@ -1,0 +1,182 @@
+"""Compares the ledger with the processors over a period, and puts right what it can prove."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from gateway import pipeline
+from gateway.domain.kinds import KINDS
+from gateway.domain.payments import ProcessorAccount, ProcessorRefund
+from gateway.domain.records import ExternalRefund, Movement
+from gateway.domain.states import IN_DOUBT, PAID, State
+from gateway.domain.time import Period
+from gateway.ledger import movements
+from gateway.pipeline import Context
+from gateway.processors.base import RemoteRefund
+from gateway.reconcile import sync
+
+
+class Problem(StrEnum):
+    MISSING_FROM_LEDGER = "missing_from_ledger"
+    MISSING_AT_PROCESSOR = "missing_at_processor"
+    STATE_DIFFERS = "state_differs"
+    AMOUNT_DIFFERS = "amount_differs"
+    PAID_TWICE = "paid_twice"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Difference:
+    problem: Problem
+    account: ProcessorAccount
+    movement_id: str | None
+    refund_id: str | None
+    detail: str
+    repaired: bool = False
+
+
+@dataclass(slots=True)
+class Report:
+    compared: int = 0
+    differences: list[Difference] = field(default_factory=list)
+
+    @property
+    def remaining(self) -> list[Difference]:
+        return [difference for difference in self.differences if not difference.repaired]
+
+
+async def reconcile(context: Context, period: Period, *, repair: bool) -> Report:
+    """Never sends anything. Safe beside a running gateway. Raises `Unavailable`."""
+    report = Report()
+    async for difference in _in_doubt(context, period, repair):
+        report.differences.append(difference)
+    for account in sorted(context.accounts(), key=str):
+        # Read first, so that what is paid during the listing is not taken to be missing from it.
+        paid = await context.ledger.read(
+            movements.paid_between(
+                account.processor_id, account.connected_id, period.start, period.end
+            )
+        )
+        listed: set[str] = set()
+        async for page in sync.pages(context, account, period.start, period.end):
+            for remote in page.refunds:
+                listed.add(remote.refund.id)
+                if found := await _compare(context, account, remote, repair):
+                    report.differences.append(found)
+        report.compared += len(listed)
+        for movement_id, refund_id in paid:
+            if refund_id not in listed and (
+                found := await _unlisted(context, account, movement_id, refund_id, repair)
+            ):
+                report.differences.append(found)
+    return report
+
+
+async def _in_doubt(context: Context, period: Period, repair: bool) -> AsyncIterator[Difference]:
+    for state in (State.UNKNOWN, State.SENDING):
+        for movement in await context.ledger.read(movements.in_state(state)):
+            if not _is_within(movement.sent_at, period):
+                continue
+            after = movement
+            if repair:
+                record = await pipeline.look_up(context, movement)
+                after = record.movement_by_id(movement.id)
+            # A send that is under way right now is no difference.
+            if state is State.SENDING and movement.is_leased(context.clock()):
+                continue
+            is_settled = after.state not in IN_DOUBT
+            end = f"it is {after.state}" if is_settled else "`refunds resolve` can settle it"
+            yield Difference(
+                problem=Problem.OUTCOME_UNKNOWN,
+                account=ProcessorAccount(movement.processor_id, movement.account),
+                movement_id=movement.id,
+                refund_id=after.processor_refund_id,
+                detail=f"{movement.amount} on {movement.payment_id} was in doubt; {end}",
+                repaired=is_settled,
+            )
+
+
+def _is_within(moment: datetime | None, period: Period) -> bool:
+    return moment is not None and period.start <= moment < period.end
+
+
+async def _compare(
+    context: Context, account: ProcessorAccount, remote: RemoteRefund, repair: bool
+) -> Difference | None:
+    refund = remote.refund
+    before = await _problem(context, account, refund)
+    if before is None:
+        return None
+    after: tuple[Problem, str | None, str] | None = before
+    if repair:
+        # By a fresh read, since the list may be older than the row.
+        await pipeline.refresh_refund(context, account, refund.id)
+        processor = context.processors[account.processor_id]
+        fresh = await processor.read_refund(refund.id, account.connected_id)
+        after = await _problem(context, account, fresh.refund if fresh else refund)
+    problem, movement_id, detail = after or before
+    return Difference(
+        problem=problem,
+        account=account,
+        movement_id=movement_id,
+        refund_id=refund.id,
+        detail=detail,
+        repaired=after is None,
+    )
+
+
+async def _problem(
+    context: Context, account: ProcessorAccount, refund: ProcessorRefund
+) -> tuple[Problem, str | None, str] | None:
+    read = context.ledger.read
+    row: Movement | ExternalRefund | None
+    row = await read(movements.by_refund(account.processor_id, refund.id))
+    if row is None:
+        tagged = await read(movements.find(refund.movement_id)) if refund.movement_id else None
+        if tagged and tagged.state in IN_DOUBT:
+            return None  # Reported as such, if it is not simply on its way.
+        first = tagged and tagged.processor_refund_id
+        if tagged and first not in (None, refund.id) and refund.state in PAID:
+            return Problem.PAID_TWICE, tagged.id, f"{refund.amount} has the same tag as {first}"
+        row = tagged if first else None
+        row = await read(movements.external_by_refund(account.processor_id, refund.id)) or row
+    if row is None or row.processor_refund_id != refund.id:
+        detail = f"the processor has {refund.amount}, {refund.state}"
+        return (Problem.MISSING_FROM_LEDGER, None, detail) if refund.amount.minor > 0 else None
+    is_note = isinstance(row, Movement) and KINDS[row.kind].listed_as_refund == "part"
+    is_part = is_note and refund.amount.minor < row.amount.minor
+    if row.amount != refund.amount and not is_part:
+        detail = f"the ledger says {row.amount}, the processor {refund.amount}"
+        return Problem.AMOUNT_DIFFERS, row.id, detail
+    # The rest of a note stands, whatever becomes of its refund.
+    if row.state is not (State.SUCCEEDED if is_part and refund.state not in PAID else refund.state):
+        detail = f"the ledger says {row.state}, the processor {refund.state}"
+        return Problem.STATE_DIFFERS, row.id, detail
+    return None
+
+
+async def _unlisted(
+    context: Context,
+    account: ProcessorAccount,
+    movement_id: str,
+    refund_id: str | None,
+    repair: bool,
+) -> Difference | None:
+    """Clocks differ at a period's edges, and credit is in no list of refunds."""
+    movement = await context.ledger.read(movements.find(movement_id))
+    processor = context.processors[account.processor_id]
+    if movement and KINDS[movement.kind].given_against == "customer" and not movement.payment_alias:
+        return None  # Its customer has been erased, so there is nowhere to look.
+    if movement and KINDS[movement.kind].listed_as_refund != "whole":
+        if await processor.find_refund(movement):
+            return None
+    elif refund_id and (remote := await processor.read_refund(refund_id, account.connected_id)):
+        return await _compare(context, account, remote, repair)
+    return Difference(
+        problem=Problem.MISSING_AT_PROCESSOR,
+        account=account,
+        movement_id=movement_id,
+        refund_id=refund_id,
+        detail="the ledger says that it was paid, and the processor does not have it",
+    )

@@ -1,1 +1,0 @@
-"""Reports that the console and the command line share."""

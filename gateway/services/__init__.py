@@ -1,0 +1,1 @@
+"""What the gateway does around the pipeline. Every interface shares these."""

@@ -1,0 +1,80 @@
+"""The month-end CSV: one line for each movement that was asked, sent or failed in a period."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime, tzinfo
+
+from gateway.domain.money import Money
+from gateway.domain.requests import NO_PROCESSOR
+from gateway.domain.states import IN_DOUBT, PAID
+from gateway.domain.time import Period
+from gateway.ledger import Ledger
+from gateway.ledger.queries import statements
+from gateway.ledger.queries.statements import Line, Part
+from gateway.support.text import csv_line
+
+COLUMNS = (
+    *("id", "request_id", "kind", "source", "state", "money_moved"),
+    *("amount", "currency", "net_amount", "asked_amount", "asked_at", "sent_at", "failed_at"),
+    *("agent", "approved_by", "rejected_by", "processor", "account", "payment"),
+    *("processor_refund_id", "balance_transaction", "reason", "overrides", "failure"),
+)
+
+# Small, because a batch is formatted on the loop that also serves refunds.
+_BATCH_SIZE = 100
+
+
+async def statement_csv(ledger: Ledger, period: Period, zone: tzinfo) -> AsyncIterator[str]:
+    """Whole lines, a batch at a time. Raises `LedgerUnavailable`."""
+    yield csv_line(COLUMNS)
+    for part in Part:
+        last = None
+        while batch := await ledger.report(statements.lines(part, period, last, _BATCH_SIZE)):
+            yield "".join(csv_line(_cells(line, period, zone)) for line in batch)
+            last = batch[-1]
+
+
+def _net(line: Line, period: Period) -> Money | None:
+    """What left in the period, less what came back in it. `None` while that is not known."""
+
+    def is_within(moment: datetime | None) -> bool:
+        return moment is not None and period.start <= moment < period.end
+
+    if line.state in IN_DOUBT and is_within(line.sent_at):
+        return None
+    # One that the processor never accepted neither left nor came back, whenever that was found out.
+    was_accepted = line.state in PAID or (line.failed_at and line.processor_refund_id)
+    times = is_within(line.sent_at) - is_within(line.failed_at) if was_accepted else 0
+    return Money(line.amount.minor * times, line.amount.currency)
+
+
+def _cells(line: Line, period: Period, zone: tzinfo) -> tuple[object, ...]:
+    def local(moment: datetime | None) -> str | None:
+        return moment.astimezone(zone).isoformat(timespec="seconds") if moment else None
+
+    net, has_payment = _net(line, period), line.processor_id != NO_PROCESSOR
+    return (
+        line.id,
+        line.request_id,
+        line.kind,
+        "gateway" if line.agent_id else "outside",
+        line.state,
+        line.state.money_moved,
+        f"{line.amount.major:f}",
+        line.amount.currency,
+        net and f"{net.major:f}",
+        f"{line.asked.major:f}",
+        local(line.asked_at),
+        local(line.sent_at),
+        local(line.failed_at),
+        line.agent_id,
+        " ".join(line.approved_by),
+        line.rejected_by,
+        line.processor_id if has_payment else None,
+        line.account,
+        line.payment_id if has_payment else None,
+        line.processor_refund_id,
+        line.balance_transaction,
+        line.reason,
+        line.overrides,
+        line.failure,
+    )

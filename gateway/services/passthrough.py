@@ -1,0 +1,198 @@
+"""Calls that go to a processor unjudged, under the real key: support reads and `allow_routes`.
+
+Beside the pipeline, this is the only way from an agent to the real key. A `call` is a method and a
+path, as in `GET /v1/charges`. Parameters are read only once the route is known to be allowed.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from urllib.parse import urlencode
+
+from gateway import pipeline
+from gateway.config.extra_routes import EXTRA_ROUTES
+from gateway.domain.errors import NotAllowed, Unavailable
+from gateway.domain.ids import digest
+from gateway.domain.records import ProcessorReply
+from gateway.ledger import controls
+from gateway.pipeline import Context
+from gateway.processors.square import SquareProcessor
+from gateway.processors.stripe import StripeProcessor
+from gateway.support import logs
+from gateway.support.http import NoAnswer
+
+
+def _any_of(routes: Iterable[str]) -> re.Pattern[str]:
+    """Matches a method and a path, as in `GET /v1/charges/ch_1`."""
+    # No dot, slash or escape, so an id cannot lead to another path.
+    return re.compile("|".join(route.replace("{id}", "[A-Za-z0-9_-]{1,255}") for route in routes))
+
+
+# `{id}` also covers `search` and `preview`, on the resources that have them.
+STRIPE_READS = (
+    "/v1/balance_transactions/{id}",
+    "/v1/charges",
+    "/v1/charges/{id}",
+    "/v1/charges/{id}/refunds",
+    "/v1/charges/{id}/refunds/{id}",
+    "/v1/checkout/sessions",
+    "/v1/checkout/sessions/{id}",
+    "/v1/checkout/sessions/{id}/line_items",
+    "/v1/credit_notes",
+    "/v1/credit_notes/{id}",
+    "/v1/credit_notes/{id}/lines",
+    "/v1/customers",
+    "/v1/customers/{id}",
+    "/v1/customers/{id}/balance_transactions",
+    "/v1/customers/{id}/balance_transactions/{id}",
+    "/v1/disputes",
+    "/v1/disputes/{id}",
+    "/v1/invoice_payments",
+    "/v1/invoice_payments/{id}",
+    "/v1/invoices",
+    "/v1/invoices/{id}",
+    "/v1/invoices/{id}/lines",
+    "/v1/payment_intents",
+    "/v1/payment_intents/{id}",
+    "/v1/prices",
+    "/v1/prices/{id}",
+    "/v1/products",
+    "/v1/products/{id}",
+    "/v1/refunds",
+    "/v1/refunds/{id}",
+    "/v1/subscription_items",
+    "/v1/subscription_items/{id}",
+    "/v1/subscriptions",
+    "/v1/subscriptions/{id}",
+)
+_STRIPE_READ = _any_of(f"GET {path}" for path in STRIPE_READS)
+
+SQUARE_READS = (
+    "GET /v2/customers",
+    "GET /v2/customers/{id}",
+    "POST /v2/customers/search",
+    "GET /v2/disputes",
+    "GET /v2/disputes/{id}",
+    "GET /v2/invoices",
+    "GET /v2/invoices/{id}",
+    "POST /v2/invoices/search",
+    "GET /v2/locations",
+    "GET /v2/locations/{id}",
+    "GET /v2/orders/{id}",
+    "POST /v2/orders/batch-retrieve",
+    "POST /v2/orders/search",
+    "GET /v2/payments",
+    "GET /v2/payments/{id}",
+    "GET /v2/refunds",
+    "GET /v2/refunds/{id}",
+    "GET /v2/subscriptions/{id}",
+    "POST /v2/subscriptions/search",
+)
+_SQUARE_READ = _any_of(SQUARE_READS)
+
+
+# Well under the transport's limit, so that slow reads cannot leave refunds without a connection.
+_MAX_RELAYS = 128
+
+_Pairs = list[tuple[str, str]]
+
+
+class Passthrough:
+    """Each method raises `NotAllowed` for a call that may not pass, and `Unavailable`."""
+
+    def __init__(self) -> None:
+        self._slots = asyncio.Semaphore(_MAX_RELAYS)
+
+    async def to_stripe(
+        self,
+        context: Context,
+        agent_id: str,
+        stripe: StripeProcessor,
+        call: str,
+        read_params: Callable[[], Awaitable[_Pairs]],
+        *,
+        account: str | None,
+        api_version: str | None,
+        idempotency_key: str | None,
+    ) -> ProcessorReply:
+        granted = context.config.settings.agents[agent_id].allow_routes
+        write = next((route for route in granted if _any_of([route]).fullmatch(call)), None)
+        if write is None and not _STRIPE_READ.fullmatch(call):
+            raise NotAllowed(
+                f"The gateway does not allow {call[:120]}. It takes refunds at POST /v1/refunds, "
+                "credit notes, balance credits, and reads of payments and customers. For anything "
+                "else, ask a person.",
+                code="route_not_allowed",
+            )
+        pipeline.check_access(context, agent_id, stripe.id, account)
+        pairs = await read_params()
+        if write:
+            _check_parameters(write, pairs)
+            if await context.ledger.read(controls.is_frozen(agent_id)):
+                raise NotAllowed("An operator has frozen this agent.", code="agent_frozen")
+
+        method, path = call.split(" ")
+        # Namespaced, so that an agent can collide neither with another nor with the gateway.
+        key = idempotency_key if method == "POST" else None
+        async with self._slots:
+            asking = stripe.api.call(
+                method,
+                path,
+                urlencode(pairs),
+                account=account,
+                api_version=api_version,
+                idempotency_key=key and f"agent-{digest(agent_id, key)}",
+            )
+            if method == "GET":
+                return await _relayed("Stripe", asking)
+            status, doubt = None, " The change may or may not have been made."
+            try:
+                reply = await _relayed("Stripe", asking, doubt)
+                status = reply.status
+            finally:
+                logs.info("extra_route", agent=agent_id, call=call, status=status)
+            return reply
+
+    async def to_square(
+        self,
+        square: SquareProcessor,
+        call: str,
+        read_params: Callable[[], Awaitable[str]],
+        *,
+        api_version: str | None,
+    ) -> ProcessorReply:
+        if not _SQUARE_READ.fullmatch(call):
+            raise NotAllowed(
+                f"The gateway does not allow {call[:120]}. It takes refunds at POST /v2/refunds, "
+                "and reads of payments, orders and customers. For anything else, ask a person.",
+                code="route_not_allowed",
+            )
+        (method, path), params = call.split(" "), await read_params()
+        async with self._slots:
+            asking = square.api.call(method, path, params, api_version=api_version)
+            return await _relayed("Square", asking)
+
+
+def _check_parameters(route: str, pairs: _Pairs) -> None:
+    vetted = EXTRA_ROUTES[route]
+    for name, value in pairs:
+        if name not in vetted:
+            message = f"{route} may not carry {name[:80]}. It may carry: {', '.join(vetted)}."
+        elif vetted[name] not in (None, value.lower()):
+            message = f"On {route}, {name} may only be {vetted[name]}."
+        else:
+            continue
+        raise NotAllowed(message, code="route_not_allowed")
+
+
+async def _relayed(brand: str, call: Awaitable[ProcessorReply], doubt: str = "") -> ProcessorReply:
+    """Only a definite answer to the agent's own request is the agent's to see."""
+    try:
+        reply = await call
+    except NoAnswer as error:
+        raise Unavailable(f"{brand} did not answer ({error}).{doubt}") from error
+    if reply.status == 401:
+        raise Unavailable(f"{brand} rejected the gateway's own key.")
+    if reply.status != 200 and not 400 <= reply.status < 500:
+        raise Unavailable(f"{brand} answered HTTP {reply.status}.{doubt}")
+    return reply

@@ -1,0 +1,313 @@
+"""Store credit: asking the pipeline for it, and finding, redeeming, revoking and expiring it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from gateway import pipeline
+from gateway.domain import actors, inputs
+from gateway.domain.actors import Actor, Role
+from gateway.domain.credits import SPENDABLE, Credit, CreditStatus, CreditType, Redemption
+from gateway.domain.errors import Conflict, IdempotencyConflict, NotFound, Unavailable
+from gateway.domain.events import EventType
+from gateway.domain.ids import digest, new_id
+from gateway.domain.kinds import Kind
+from gateway.domain.money import Money, currency_code
+from gateway.domain.records import Movement
+from gateway.domain.requests import NO_PROCESSOR, CreditTerms, Leg, PaymentRef, RefundRequest
+from gateway.domain.returns import Return
+from gateway.domain.states import LIVE
+from gateway.ledger import Transaction, controls, formats, journal, returns, store_credits
+from gateway.pipeline import Context, Outcome
+from gateway.services import references
+
+MAX_AMOUNT = 10**15
+_MAX_EXPIRY_DAYS = 36_500
+
+_BATCH_SIZE = 50
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CreditOrder:
+    """What a caller asks for. Any of the three ids ties the credit to a payment."""
+
+    customer_id: str
+    # In ISO 4217 minor units.
+    amount: int
+    credit_type: str
+    # By default the payment's, or with no payment `server.currency`.
+    currency: str | None = None
+    expires_in_days: int | None = None
+    payment_id: str | None = None
+    refund_id: str | None = None
+    return_id: str | None = None
+    # Where to find `payment_id`.
+    processor: str | None = None
+    account: str | None = None
+    reason: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Issued:
+    outcome: Outcome
+    # `None` if the answer issued none, or if it could not be read back. The answer says which.
+    credit: Credit | None
+
+
+async def issue(context: Context, actor: Actor, order: CreditOrder, interface: str) -> Issued:
+    """A hold or a denial is in the answer. A `GatewayError` means that nothing was issued."""
+    request = await _build_request(context, actor, order, interface)
+    outcome = await pipeline.submit(context, request)
+    credit = None
+    with suppress(Unavailable):  # It may have been issued by now.
+        credit = await context.ledger.read(store_credits.find(outcome.record.id))
+    return Issued(outcome, credit and credit.at(context.clock()))
+
+
+async def _build_request(
+    context: Context, actor: Actor, order: CreditOrder, interface: str
+) -> RefundRequest:
+    actors.require(actor, Role.AGENT, to="ask for store credit")
+    customer_id = inputs.required_text("customerId", order.customer_id)
+    credit_type = inputs.choice("creditType", CreditType, order.credit_type)
+    inputs.whole_number("amount", order.amount, 1, MAX_AMOUNT)
+    if order.expires_in_days is not None:
+        inputs.whole_number("expiresInDays", order.expires_in_days, 1, _MAX_EXPIRY_DAYS)
+    payment_id = inputs.optional_text("transactionId", order.payment_id)
+
+    refund = rma = None
+    if order.return_id:
+        rma = await _own_return(context, actor, order.return_id)
+    if order.refund_id:
+        on = payment_id or (rma.payment_id if rma else None)
+        refund = await references.refund_named(context, actor, order.refund_id, on)
+        if credit_type is CreditType.REFUND_CONVERSION:
+            _check_convertible(refund)
+    return RefundRequest(
+        agent_id=actor.name,
+        interface=interface,
+        kind=Kind.STORE_CREDIT,
+        legs=(_leg(context, actor, order, payment_id, refund or rma),),
+        reason=inputs.optional_text("reason", order.reason),
+        metadata=inputs.metadata(order.metadata),
+        return_id=rma.id if rma else None,
+        credit=CreditTerms(
+            customer_id=customer_id,
+            credit_type=credit_type,
+            expires_in_days=order.expires_in_days,
+            refund_id=refund.request_id if refund else None,
+        ),
+        idempotency_key=inputs.optional_text("Idempotency-Key", order.idempotency_key),
+    )
+
+
+async def _own_return(context: Context, actor: Actor, return_id: str) -> Return:
+    return_id = inputs.required_text("returnId", return_id)
+    rma = await context.ledger.read(returns.find(return_id))
+    if rma is None or rma.agent_id != actor.name:
+        raise NotFound(f"No such return: '{return_id[:80]}'.", param="returnId")
+    return rma
+
+
+def _check_convertible(refund: Movement) -> None:
+    if refund.state in LIVE:
+        raise Conflict(
+            f"{refund.request_id} is {refund.state}, so credit in its place would pay twice. "
+            "A refund that is held can be cancelled first.",
+            param="refundId",
+        )
+
+
+def _leg(
+    context: Context,
+    actor: Actor,
+    order: CreditOrder,
+    payment_id: str | None,
+    tie: Movement | Return | None,
+) -> Leg:
+    try:
+        currency = currency_code(order.currency) if order.currency else None
+    except ValueError:
+        raise inputs.invalid("currency", "it must be an ISO 4217 code, such as USD") from None
+    refs = [PaymentRef(id=payment_id, param="transactionId")] if payment_id else []
+    if tie:
+        processor_id, account = tie.processor_id, tie.account
+        param = "returnId" if isinstance(tie, Return) else "refundId"
+        # Last, since only the first is read, and the caller's may be an invoice's id.
+        refs.append(PaymentRef(id=tie.payment_id, param=param))
+    elif payment_id:
+        processor_id = pipeline.route(context, actor.name, payment_id, order.processor).id
+        account = inputs.optional_text("account", order.account)
+    else:
+        processor_id, account = NO_PROCESSOR, None
+        currency = currency or context.config.settings.server.currency
+    return Leg(
+        processor_id=processor_id,
+        account=account,
+        payment_refs=tuple(refs),
+        amount=order.amount,
+        in_iso_units=True,
+        currency=currency,
+    )
+
+
+async def get(context: Context, actor: Actor, credit_id: str) -> Credit:
+    """By its own id, or that of the request that issued it. Raises `NotFound`."""
+    credit_id = inputs.required_text("id", credit_id)
+    found = await context.ledger.read(store_credits.find(credit_id))
+    return _visible(found, credit_id, actor, context.clock())
+
+
+async def page(
+    context: Context,
+    actor: Actor,
+    *,
+    customer: str | None = None,
+    status: str | None = None,
+    limit: int = 25,
+    offset: int = 0,
+) -> list[Credit]:
+    """Newest first. `customer` is the id or the email address that the credit was issued to."""
+    inputs.check_page(limit, offset)
+    customer = inputs.optional_text("customerId", customer)
+    query = store_credits.page(
+        agent_id=actors.limited_to(actor),
+        customer_key=customer and context.ledger.customer_key(customer),
+        status=inputs.choice("status", CreditStatus, status) if status else None,
+        limit=limit,
+        offset=offset,
+    )
+    return [credit.at(context.clock()) for credit in await context.ledger.report(query)]
+
+
+async def redemptions(context: Context, actor: Actor, credit_id: str) -> list[Redemption]:
+    """Oldest first."""
+    credit = await get(context, actor, credit_id)
+    return await context.ledger.read(store_credits.redemptions(credit.id))
+
+
+def _visible(found: Credit | None, credit_id: str, actor: Actor, now: datetime) -> Credit:
+    if found is None or not actors.sees(actor, found.agent_id):
+        raise NotFound(f"No such store credit: '{credit_id[:80]}'.", param="id")
+    return found.at(now)
+
+
+@dataclass(frozen=True, slots=True)
+class Redeemed:
+    # As it is now, which on a replay may be after later redemptions.
+    credit: Credit
+    redemption: Redemption
+    is_replay: bool = False
+
+
+async def redeem(
+    context: Context,
+    actor: Actor,
+    credit_id: str,
+    *,
+    amount: int,
+    idempotency_key: str | None,
+    currency: str | None = None,
+    reference: str | None = None,
+) -> Redeemed:
+    """Spend all of `amount`, in minor units, or nothing. Raises `GatewayError`."""
+    actors.require(actor, Role.OPERATOR, to="redeem store credit")
+    credit_id = inputs.required_text("id", credit_id)
+    inputs.whole_number("amount", amount, 1, MAX_AMOUNT)
+    reference = inputs.optional_text("reference", reference)
+    # Operators share their keys, so that a retry from another till spends nothing more.
+    key_digest = digest(inputs.required_text("Idempotency-Key", idempotency_key))
+
+    def write(tx: Transaction) -> Redeemed:
+        now = context.clock()
+        credit = _visible(tx.read(store_credits.find(credit_id)), credit_id, actor, now)
+        wanted = Money(amount, credit.amount.currency)
+        if currency and currency.strip().upper() != wanted.currency:
+            raise inputs.invalid("currency", f"this credit is in {wanted.currency}")
+        parameters = formats.redemption_digest(credit.id, amount, reference)
+        if earlier := tx.read(store_credits.redemption_by_key(key_digest)):
+            if earlier.parameters_digest != parameters:
+                raise IdempotencyConflict(
+                    "This idempotency key was first used with other parameters, for "
+                    f"{earlier.redemption.id}. Use a new key for a different redemption."
+                )
+            return Redeemed(credit, earlier.redemption, is_replay=True)
+
+        credit = replace(_after_spending(credit, wanted), updated_at=now)
+        redemption = Redemption(
+            id=new_id("red", now),
+            credit_id=credit.id,
+            amount=wanted,
+            redeemed_at=now,
+            actor=str(actor),
+            reference=reference,
+        )
+        store_credits.update(tx, credit)
+        store_credits.add_redemption(tx, key_digest, store_credits.Keyed(redemption, parameters))
+        more = {"redemption": redemption.id, "redemption_amount": amount}
+        pipeline.publish_credit(
+            tx, context, EventType.STORE_CREDIT_REDEEMED, credit, str(actor), more
+        )
+        return Redeemed(credit, redemption)
+
+    return await context.ledger.write(write)
+
+
+async def revoke(
+    context: Context, actor: Actor, credit_id: str, *, reason: str | None = None
+) -> Credit:
+    """Take back what is unspent. Revoking twice is no error. Raises `GatewayError`."""
+    actors.require(actor, Role.OPERATOR, to="revoke store credit")
+    credit_id = inputs.required_text("id", credit_id)
+    reason = inputs.optional_text("reason", reason, inputs.MAX_NOTE_LENGTH)
+
+    def write(tx: Transaction) -> Credit:
+        now = context.clock()
+        credit = _visible(tx.read(store_credits.find(credit_id)), credit_id, actor, now)
+        if credit.status is CreditStatus.REVOKED:
+            return credit
+        if credit.status is CreditStatus.FULLY_REDEEMED:
+            message = f"{credit.id} has been spent in full, so there is nothing to revoke."
+            raise Conflict(message, code="credit_fully_redeemed")
+        credit = replace(credit, status=CreditStatus.REVOKED, updated_at=now)
+        store_credits.update(tx, credit)
+        if reason:
+            controls.add_note(tx, credit.request_id, str(actor), reason, now)
+        pipeline.publish_credit(tx, context, EventType.STORE_CREDIT_REVOKED, credit, str(actor))
+        pipeline.release_revoked_credit(tx, context, credit, str(actor))
+        return credit
+
+    return await context.ledger.write(write)
+
+
+def _after_spending(credit: Credit, amount: Money) -> Credit:
+    if credit.status not in SPENDABLE:
+        message = f"Nothing was redeemed: {credit.id} is {credit.status.replace('_', ' ')}."
+        raise Conflict(message, code=f"credit_{credit.status}")
+    if amount.minor > credit.remaining.minor:
+        message = f"Nothing was redeemed: only {credit.remaining} is left of {credit.id}."
+        raise Conflict(message, param="amount", code="insufficient_credit")
+    is_all = amount == credit.remaining
+    status = CreditStatus.FULLY_REDEEMED if is_all else CreditStatus.PARTIALLY_REDEEMED
+    return replace(credit, redeemed=credit.redeemed + amount, status=status)
+
+
+async def expire_due(context: Context) -> None:
+    """One pass of the background worker."""
+    now = context.clock()
+    due = store_credits.due_to_expire(now, _BATCH_SIZE)
+
+    def expire(tx: Transaction) -> None:
+        for credit in tx.read(due):
+            expired = replace(credit, status=CreditStatus.EXPIRED, updated_at=now)
+            store_credits.update(tx, expired)
+            pipeline.publish_credit(
+                tx, context, EventType.STORE_CREDIT_EXPIRED, expired, journal.GATEWAY
+            )
+
+    # Most passes find nothing, and a read does not take the write lock.
+    while await context.ledger.read(due):
+        await context.ledger.write(expire)

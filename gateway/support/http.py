@@ -1,0 +1,108 @@
+"""Outgoing HTTP that can tell "never left" from "may have arrived".
+
+Direct calls to processors go by `processors.transport`. Everything else goes by httpx's own.
+"""
+
+import asyncio
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import httpx
+
+MAX_RESPONSE_BYTES = 32 * 1024 * 1024
+# Shorter than servers' usual keep-alive. A POST into a connection that the server is just closing
+# has an unknown outcome, which costs far more than a handshake.
+IDLE_SECONDS = 4.0
+# A reservation is released on these, so a transport may raise them only before its first write.
+_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+# Parsing is slow, and every refund is posted to the same URL.
+_parse_url = lru_cache(maxsize=1024)(httpx.URL)
+
+
+class NoAnswer(Exception):
+    """The request may have arrived. The message names the failure, and never the URL."""
+
+
+class NeverSent(NoAnswer):
+    """There was no connection, so not a byte of the request left."""
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+def httpx_transport() -> httpx.AsyncHTTPTransport:
+    """With no limit on connections, so that one slow host cannot keep the others waiting."""
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=IDLE_SECONDS)
+    return httpx.AsyncHTTPTransport(limits=limits)
+
+
+async def exchange(
+    transport: httpx.AsyncBaseTransport,
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str],
+    body: str | None = None,
+    seconds: float,
+) -> Received:
+    """Call within `seconds` in all, with no retry, redirect or cookie. Raises `NoAnswer`."""
+    request = httpx.Request(
+        method,
+        _parse_url(url),
+        # Uncompressed, so that the body can be taken as it comes.
+        headers={"Accept-Encoding": "identity", **headers},
+        content=body,
+        # Getting a connection has an earlier deadline of its own, because failing there is proof.
+        extensions={"timeout": {"connect": seconds / 2, "pool": seconds / 2}},
+    )
+    try:
+        async with asyncio.timeout(seconds):
+            response = await transport.handle_async_request(request)
+            return Received(response.status_code, response.headers, await _read_body(response))
+    except _BEFORE_SENDING as error:
+        raise NeverSent(f"no connection: {_describe(error)}") from error
+    except (httpx.RequestError, TimeoutError) as error:
+        raise NoAnswer(_describe(error)) from error
+
+
+async def _read_body(response: httpx.Response) -> bytes:
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    body = bytearray()
+    try:
+        async for chunk in response.stream:
+            body += chunk
+            if len(body) > MAX_RESPONSE_BYTES:
+                raise httpx.NetworkError("the answer was too large")
+    finally:
+        await response.stream.aclose()
+    return bytes(body)
+
+
+def _describe(error: Exception) -> str:
+    """A library's own text may quote an address, a header or the answer, and others read this."""
+    cause: BaseException | None = error
+    while cause:
+        match cause:
+            case NoAnswer():
+                return str(cause)
+            case TimeoutError() | httpx.TimeoutException():
+                return "timed out"
+            case ssl.SSLError():
+                return f"TLS failed, {cause.reason}"
+            case OSError(errno=int(number)):
+                return os.strerror(number) if number > 0 else "host not reached"
+        # httpcore drops the cause, and keeps what it wrapped as an argument.
+        cause = cause.__cause__ or next((a for a in cause.args if isinstance(a, Exception)), None)
+    if isinstance(error, httpx.LocalProtocolError):
+        return "a header holds a line break"
+    # With no cause, the words are those of one of the gateway's own transports.
+    is_a_librarys = error.__cause__ is not None and not isinstance(error, httpx.ConnectError)
+    return "the answer was cut short, or was not HTTP" if is_a_librarys else str(error)

@@ -1,0 +1,1 @@
+"""What runs beside a gateway and moves no real money: the backtest, the demo and `doctor`."""

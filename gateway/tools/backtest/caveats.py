@@ -1,0 +1,89 @@
+"""What a report could not see. The codes are part of the JSON format."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gateway.domain.kinds import KINDS
+from gateway.domain.time import iso
+from gateway.support.text import counted
+from gateway.tools.backtest.candidates import Candidate
+from gateway.tools.backtest.replay import Outcome
+from gateway.tools.backtest.timeline import Timeline
+
+_ROUTINE = ("base_layer_not_evaluated", "refunds_without_charge", "refunds_not_counted")
+
+
+@dataclass(frozen=True, slots=True)
+class Caveat:
+    code: str
+    message: str
+
+    @property
+    def skews_totals(self) -> bool:
+        return self.code not in _ROUTINE
+
+
+def list_caveats(
+    timeline: Timeline, candidate: Candidate, outcomes: Sequence[Outcome]
+) -> Iterator[Caveat]:
+    gaps = timeline.gaps
+    yield Caveat(
+        "base_layer_not_evaluated",
+        "Rules, caps and the check for duplicates were replayed. Freezes and the cap on "
+        "open holds were not."
+        if candidate.has_caps
+        else "Only the rules were replayed, not an agent's caps or the check for duplicates. "
+        "--config and --agent add those.",
+    )
+    scopes = {KINDS[outcome.asked.request.kind].rule_scope for outcome in outcomes}
+    if "refund" in scopes and not candidate.judges_refunds:
+        yield Caveat(
+            "no_rules_for_refunds",
+            f"No rule in {candidate.name} applies to refunds, so none could have matched one.",
+        )
+    if gaps.cut_at:
+        yield Caveat(
+            "history_truncated",
+            f"Nothing before {iso(timeline.horizon)} was read, so some customers' histories are "
+            "short, and rules on them may match less often than they would have.",
+        )
+    if unpriced := Counter(o.asked.amount.currency for o in outcomes if o.usd is None):
+        which = ", ".join(
+            f"{code} ({counted(n, 'refund')})" for code, n in sorted(unpriced.items())
+        )
+        yield Caveat(
+            "currency_without_rate",
+            f"Not evaluated, for lack of an exchange rate: {which}. --usd-rates can give one.",
+        )
+    if gaps.cut_at:
+        effect = (
+            "the oldest refunds of the window are missing"
+            if timeline.horizon >= timeline.window.start
+            else "that covers the window, but not all the history before it"
+        )
+        yield Caveat(
+            "max_refunds_reached",
+            f"Reading stopped at {counted(gaps.cut_at, 'refund')} (--max-refunds): {effect}.",
+        )
+    if gaps.customers_unreadable:
+        yield Caveat(
+            "customers_unreadable",
+            "The key cannot read customers, so their ages are unknown, and rules that depend on "
+            "them were taken to match.",
+        )
+    if gaps.undated_disputes:
+        yield Caveat(
+            "disputes_unreadable",
+            f"The disputes of {counted(gaps.undated_disputes, 'payment')} could not be read, so "
+            "each was taken to be disputed from the start. Let the key read disputes.",
+        )
+    if gaps.without_payment:
+        yield Caveat(
+            "refunds_without_charge",
+            f"Left out, for lack of a payment: {counted(gaps.without_payment, 'refund')}.",
+        )
+    repeats = Counter({"repeated": sum(outcome.is_repeat for outcome in outcomes)})
+    if left_out := gaps.not_counted + repeats:
+        which = ", ".join(f"{count:,} {state}" for state, count in sorted(left_out.items()))
+        yield Caveat("refunds_not_counted", f"Left out, as they moved no money: {which}.")

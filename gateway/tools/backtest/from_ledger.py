@@ -1,0 +1,139 @@
+"""Reads the gateway's own record, which also has the requests that it denied or held."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from gateway.config import Config
+from gateway.domain.decisions import Verdict
+from gateway.domain.money import Money
+from gateway.domain.payments import HISTORY_SPAN, Payment
+from gateway.domain.requests import NO_PROCESSOR
+from gateway.domain.states import LIVE
+from gateway.domain.time import Period
+from gateway.ledger import Ledger
+from gateway.ledger.controls import RiskMark
+from gateway.ledger.queries import backtest
+from gateway.ledger.queries.backtest import Entry
+from gateway.tools.backtest.timeline import Asked, Gaps, Given, Part, PayerKeys, Timeline
+
+_PAGE_SIZE = 2000
+
+
+async def read_ledger(
+    ledger: Ledger, config: Config, agents: Collection[str], window: Period, max_refunds: int
+) -> Timeline:
+    """The requests of `agents` are to be judged. Everyone else's are taken as they happened."""
+    entries = await _newest_entries(ledger, window, max_refunds + 1)
+    gaps, horizon = Gaps(), window.start - HISTORY_SPAN
+    if len(entries) > max_refunds:
+        cut_off = entries.pop()
+        gaps.cut_at, horizon = max_refunds, cut_off.created_at
+        # A split refund is judged whole or not at all.
+        if split := cut_off.movement.request_id:
+            entries = [entry for entry in entries if entry.movement.request_id != split]
+
+    events: list[Asked | Given] = []
+    requests: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in reversed(entries):
+        movement = entry.movement
+        if entry.arrival is None or entry.agent_id not in agents:
+            if movement.state in LIVE:
+                events.append(Given(movement, _payer_keys(entry), entry.agent_id))
+        elif entry.was_sent and movement.state not in LIVE:
+            gaps.not_counted[movement.state] += 1
+        else:
+            requests[movement.request_id].append(entry)
+
+    replayed = {entry.movement.id for legs in requests.values() for entry in legs}
+    kinds = {name: processor.kind for name, processor in config.settings.processors.items()}
+    marks = await ledger.report(backtest.marks())
+    events += (_asked(legs, replayed, kinds, marks) for legs in requests.values())
+    events.sort(key=_order)
+    return Timeline(
+        source="ledger",
+        source_name="The gateway's ledger",
+        window=window,
+        horizon=horizon,
+        events=events,
+        gaps=gaps,
+        secret=ledger.payer_key("audit pseudonyms"),
+    )
+
+
+async def _newest_entries(ledger: Ledger, window: Period, limit: int) -> list[Entry]:
+    entries: list[Entry] = []
+    before = (window.end + timedelta(milliseconds=1), "")
+    while size := min(_PAGE_SIZE, limit - len(entries)):
+        query = backtest.page(
+            since=window.start - HISTORY_SPAN,
+            arrivals_since=window.start,
+            before=before,
+            limit=size,
+        )
+        page = await ledger.report(query)
+        entries += page
+        if len(page) < size:
+            break
+        before = (page[-1].created_at, page[-1].movement.id)
+    return entries
+
+
+def _asked(
+    legs: list[Entry],
+    replayed: Collection[str],
+    kinds: Mapping[str, str],
+    marks: dict[str, list[tuple[datetime, RiskMark]]],
+) -> Asked:
+    legs.sort(key=lambda entry: entry.leg)
+    first, parts = legs[0], []
+    for entry in legs:
+        assert entry.arrival
+        movement, payment = entry.movement, entry.arrival.payment
+        marked = [mark for at, mark in marks.get(entry.payer_key, ()) if at < entry.created_at]
+        part = Part(
+            id=movement.id,
+            amount=movement.asked,
+            payment=_without(replayed, payment),
+            payer_keys=_payer_keys(entry),
+            processor_kind=kinds.get(payment.processor_id, NO_PROCESSOR),
+            content_digest=movement.content_digest,
+            approved=movement.amount,
+            flags=sum(mark.kind == "flag" for mark in marked),
+            disputes_seen=frozenset(mark.payment_id for mark in marked if mark.kind == "dispute"),
+        )
+        parts.append(part)
+    assert first.arrival
+    unapproved = first.arrival.verdict is not Verdict.DENY and not first.was_sent
+    return Asked(
+        at=first.created_at,
+        request=first.arrival.request,
+        parts=tuple(parts),
+        recorded=first.arrival.verdict,
+        unapproved=unapproved,
+        lapsed_at=first.movement.resolved_at if unapproved else None,
+    )
+
+
+def _without(replayed: Collection[str], payment: Payment) -> Payment:
+    """Whether those refunds are made is now up to the candidate policy."""
+    undone = [refund for refund in payment.refunds if refund.movement_id in replayed]
+    if not undone:
+        return payment
+    amount = sum(refund.amount.minor for refund in undone if refund.state in LIVE)
+    return replace(
+        payment,
+        refunded=Money(max(0, payment.refunded.minor - amount), payment.currency),
+        refunds=tuple(refund for refund in payment.refunds if refund.movement_id not in replayed),
+    )
+
+
+def _payer_keys(entry: Entry) -> PayerKeys:
+    return PayerKeys(entry.payer_key, entry.email_key)
+
+
+def _order(event: Asked | Given) -> tuple[datetime, int]:
+    """Of requests in one millisecond, the one that was let through came first."""
+    recorded = event.recorded if isinstance(event, Asked) else None
+    return event.at, list(Verdict).index(recorded) if recorded else -1

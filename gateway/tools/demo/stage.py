@@ -1,0 +1,151 @@
+"""Starts what the demo needs, in a directory that is removed afterwards."""
+
+import asyncio
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from standardwebhooks.webhooks import Webhook, WebhookVerificationError
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from gateway.app.runtime import Runtime, open_runtime
+from gateway.auth.keys import hash_key, new_key
+from gateway.auth.webhook_signing import new_secret
+from gateway.config import Config, load_config
+from gateway.sandbox import SandboxServer, StripeSandbox
+from gateway.tools.demo.month import DemoClock, live_a_month
+from gateway.web import server
+from gateway.web.app import create_app
+
+AGENT, APPROVER, OPERATOR = "support-bot", "finance", "ops"
+
+_CONFIG = """\
+[server]
+public_url = "{url}"
+
+[rates]
+source = "fixed"
+
+[processors.stripe]
+kind = "stripe"
+api_key = "file:stripe.key"
+base_url = "{sandbox_url}"
+
+[agents.support-bot]
+key_sha256 = ["{hashes[support-bot]}"]
+packs = ["support-refunds", "shop.toml"]
+caps = {{ per_refund = "500 USD", daily = "2000 USD", monthly = "15,000 USD" }}
+{callback}
+[agents.billing-bot]
+key_sha256 = ["{hashes[billing-bot]}"]
+packs = ["subscriptions"]
+caps = {{ per_refund = "250 USD", daily = "300 USD", daily_count = 10 }}
+
+[approvers.finance]
+key_sha256 = ["{hashes[finance]}"]
+limit = "450 USD"
+escalate_to = "owner"
+
+[approvers.owner]
+
+[operators.ops]
+key_sha256 = ["{hashes[ops]}"]
+"""
+_CALLBACK = """\
+callback_url = "{url}/outcomes"
+callback_secret = "file:callback.key"
+"""
+_SHOP_RULES = """\
+id = "shop"
+
+[[rules]]
+id = "shop-two-approvers"
+when = "refund.amount_usd > 300"
+action = "step_up"
+approvals = 2
+message = "Refunds over 300 USD need two approvers."
+
+[[rules]]
+id = "shop-lower-threshold"
+when = "refund.amount_usd > 60"
+action = "step_up"
+mode = "observe"
+message = "Refunds over 60 USD need approval."
+"""
+
+Callbacks = asyncio.Queue[dict[str, Any]]
+
+
+class DemoFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Stage:
+    url: str
+    # By their holder's name.
+    keys: dict[str, str]
+    config_path: Path
+    runtime: Runtime
+    sandbox: StripeSandbox
+    # Only those whose signature verified.
+    callbacks: Callbacks
+
+
+@asynccontextmanager
+async def set_stage(listener: socket.socket) -> AsyncIterator[Stage]:
+    async with AsyncExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gateway-demo-")))
+        clock = DemoClock()
+        sandbox = StripeSandbox(clock=lambda: clock().timestamp())
+        sandbox_url = stack.enter_context(SandboxServer(sandbox)).url
+
+        secret, callbacks = new_secret(), Callbacks()
+        receiver = server.listen("127.0.0.1", 0)
+        await stack.enter_async_context(server.serving(_receiver(secret, callbacks), receiver))
+
+        names = (AGENT, "billing-bot", APPROVER, OPERATOR)
+        keys = {name: new_key(live=False) for name in names}
+        files = {"stripe.key": sandbox.api_key, "callback.key": secret, "shop.toml": _SHOP_RULES}
+        for name, text in files.items():
+            (directory / name).write_text(text)
+        config_path = directory / "config.toml"
+
+        def configure(callback: str) -> Config:
+            hashes = {name: hash_key(key) for name, key in keys.items()}
+            values = {"url": _url(listener), "sandbox_url": sandbox_url, "hashes": hashes}
+            config_path.write_text(_CONFIG.format(callback=callback, **values))
+            return load_config(config_path)
+
+        # With no callback, so that the receiver hears only of what happens from now on.
+        await live_a_month(configure(""), sandbox, clock)
+        config = configure(_CALLBACK.format(url=_url(receiver)))
+
+        runtime = await stack.enter_async_context(open_runtime(config))
+        await stack.enter_async_context(server.serving(create_app(runtime), listener))
+        yield Stage(_url(listener), keys, config_path, runtime, sandbox, callbacks)
+
+
+def _receiver(secret: str, callbacks: Callbacks) -> Starlette:
+    """The agent's side of the callback, as any Standard Webhooks receiver would write it."""
+
+    async def receive(request: Request) -> Response:
+        try:
+            event = Webhook(secret).verify(await request.body(), dict(request.headers))
+        except WebhookVerificationError:
+            return Response(status_code=401)
+        callbacks.put_nowait(event)
+        return Response(status_code=204)
+
+    return Starlette(routes=[Route("/outcomes", receive, methods=["POST"])])
+
+
+def _url(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"

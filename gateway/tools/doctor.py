@@ -1,0 +1,189 @@
+"""Tests a deployment's connections, and looks over its settings. No money moves."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+import httpx
+
+from gateway.config import Config
+from gateway.config.hosts import stays_on_machine, travels_in_clear
+from gateway.config.settings import Settings
+from gateway.delivery.endpoints import load_endpoints
+from gateway.domain.errors import Unavailable
+from gateway.domain.events import EventType, is_wanted
+from gateway.domain.money import Money
+from gateway.domain.time import system_clock
+from gateway.ledger import LedgerError, open_ledger
+from gateway.ledger.db.connection import FILE_NAME
+from gateway.pipeline import people_told
+from gateway.policy.caps import Window
+from gateway.processors.base import Processor
+from gateway.services.rates import fetch_ecb
+from gateway.support.http import NeverSent, NoAnswer, exchange
+
+_SECONDS = 10
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    status: Status
+    # The table or setting that it is about.
+    subject: str
+    message: str
+
+
+async def try_connections(
+    config: Config, processors: Mapping[str, Processor], transport: httpx.AsyncBaseTransport
+) -> list[Finding]:
+    """Raises `FileError` if a secret cannot be read."""
+    endpoints = load_endpoints(config, transport)
+    checks = [
+        _ledger(config),
+        *map(_processor, processors.values()),
+        _rates(config, transport),
+        _public_url(config, transport),
+    ]
+    for subject, service in (("email", endpoints.mailer), ("slack", endpoints.slack)):
+        if service:
+            checks.append(_service(subject, service.probe))
+    return [finding for findings in await asyncio.gather(*checks) for finding in findings]
+
+
+async def _ledger(config: Config) -> Iterable[Finding]:
+    data_dir, url = config.settings.server.data_dir, config.database_url()
+    if not url and not (data_dir / FILE_NAME).exists():
+        # One made here could belong to the wrong user.
+        return [Finding(Status.OK, "ledger", f"The first start will make it in {data_dir}.")]
+    try:
+        async with open_ledger(data_dir, url):
+            return [Finding(Status.OK, "ledger", "It can be written.")]
+    except (LedgerError, Unavailable) as error:
+        return [Finding(Status.FAILED, "ledger", str(error))]
+
+
+async def _processor(processor: Processor) -> Iterable[Finding]:
+    subject, probes = f"processors.{processor.id}", await processor.probe()
+    findings = [
+        Finding(Status.WARNING, subject, f"For {probe.needed_for} only: {probe.problem}")
+        if probe.needed_for
+        else Finding(Status.FAILED, subject, f"Cannot {probe.what}: {probe.problem}")
+        for probe in probes
+        if probe.problem
+    ]
+    if able := [probe.what for probe in probes if not probe.problem]:
+        mode = "live" if processor.is_live else "test"
+        findings.insert(0, Finding(Status.OK, subject, f"In {mode} mode, can {', '.join(able)}."))
+    return findings
+
+
+async def _rates(config: Config, transport: httpx.AsyncBaseTransport) -> Iterable[Finding]:
+    settings, now = config.settings.rates, system_clock()
+    if settings.source == "fixed":
+        currencies = ", ".join(sorted({"USD", *settings.usd_per_unit}))
+        return [Finding(Status.OK, "rates", f"Fixed, for {currencies}.")]
+    try:
+        daily = await fetch_ecb(transport, settings.ecb_url, now)
+    except (NoAnswer, ValueError) as error:
+        return [Finding(Status.FAILED, "rates", f"The ECB's rates could not be read ({error}).")]
+    if now.date() - daily.day >= settings.max_age:
+        message = f"The newest rates are of {daily.day}, which is older than rates.max_age."
+        return [Finding(Status.FAILED, "rates", message)]
+    return [Finding(Status.OK, "rates", f"The ECB has {len(daily.per_euro)} of {daily.day}.")]
+
+
+async def _public_url(config: Config, transport: httpx.AsyncBaseTransport) -> Iterable[Finding]:
+    server = config.settings.server
+
+    async def ask(url: str) -> str | None:
+        """Return what is wrong. The gateway is known by how it refuses a call with no key."""
+        try:
+            answer = await exchange(transport, "GET", f"{url}/v1/", headers={}, seconds=_SECONDS)
+        except NoAnswer as error:
+            return str(error) if isinstance(error, NeverSent) else f"no answer: {error}"
+        is_ours = "refund-gateway" in answer.headers.get("www-authenticate", "")
+        return None if is_ours else f"something else answered, with HTTP {answer.status}"
+
+    if (problem := await ask(server.url)) is None:
+        status, message = Status.OK, f"The gateway answers at {server.url}."
+    elif await ask(server.local_url) is None:
+        status = Status.FAILED
+        message = f"The gateway is running, but not reached at {server.url} ({problem})."
+    else:
+        status = Status.WARNING
+        message = f"Not tested ({problem}). Start the gateway, and run this again."
+    return [Finding(status, "server.public_url", message)]
+
+
+async def _service(subject: str, probe: Callable[[], Awaitable[str]]) -> Iterable[Finding]:
+    try:
+        return [Finding(Status.OK, subject, await probe())]
+    except Unavailable as error:
+        return [Finding(Status.FAILED, subject, str(error))]
+
+
+def look_over(config: Config, processors: Mapping[str, Processor]) -> Iterator[Finding]:
+    live = {name for name, processor in processors.items() if processor.is_live}
+    if not live:
+        return
+    settings = config.settings
+    if travels_in_clear(settings.server.url):
+        message = "Keys and approval links would travel in the clear. Use https://."
+        yield Finding(Status.FAILED, "server.public_url", message)
+    for subject, message in _risks(config, live):
+        yield Finding(Status.WARNING, subject, message)
+
+
+def _risks(config: Config, live: set[str]) -> Iterator[tuple[str, str]]:
+    settings = config.settings
+    if stays_on_machine(settings.server.url):
+        yield "server.public_url", "It is a loopback address, so links will not open on a phone."
+    yield from _unheard(settings)
+    for name in sorted(live):
+        if not settings.processors[name].webhook_secret:
+            message = "Without webhooks, a late failure can go unseen for six hours."
+            yield f"processors.{name}.webhook_secret", message
+    for name, webhook in settings.webhooks.items():
+        if travels_in_clear(webhook.url):
+            yield f"webhooks.{name}.url", "Events would travel in the clear. Use https://."
+    for name, policy in config.policies.items():
+        if policy.processors & live:
+            yield from _agent_risks(config, name)
+
+
+def _unheard(settings: Settings) -> Iterator[tuple[str, str]]:
+    def hears(event: EventType) -> bool:
+        by_webhook = any(is_wanted(event, hook.events) for hook in settings.webhooks.values())
+        return by_webhook or bool(people_told(settings, event, list(settings.approvers)))
+
+    if not hears(EventType.APPROVAL_PENDING):
+        yield "approvers", "Nobody is told of a hold, so it can expire unseen. Add mail or Slack."
+    if not settings.operators:
+        yield "operators", "There is none, so nobody gets alerts by mail or can read /metrics."
+    elif not hears(EventType.REFUND_UNRESOLVED):
+        yield (
+            "operators",
+            "Nobody is told of alerts. Add [email] and an operator's email, or Slack.",
+        )
+
+
+def _agent_risks(config: Config, name: str) -> Iterator[tuple[str, str]]:
+    policy, callback_url = config.policies[name], config.settings.agents[name].callback_url
+    windows = {cap.window for cap in policy.caps if isinstance(cap.limit, Money)}
+    if not windows - {Window.NOTHING}:
+        yield f"agents.{name}.caps", "Nothing limits how much it can send in all."
+    if Window.NOTHING not in windows:
+        yield f"agents.{name}.caps", "There is no per_refund cap."
+    judged = {kind for rule in policy.rules if rule.mode == "enforce" for kind in rule.applies_to}
+    for kind, noun in (("refund", "refunds"), ("store_credit", "store or balance credit")):
+        if kind not in judged:
+            yield f"agents.{name}.packs", f"No enforced rule judges {noun}: only its caps do."
+    if callback_url and travels_in_clear(callback_url):
+        yield f"agents.{name}.callback_url", "Callbacks would travel in the clear. Use https://."

@@ -1,0 +1,1 @@
+"""Signed messages from other systems: processors, carriers and help desks."""

@@ -1,0 +1,256 @@
+"""What every surface does with a call: find the agent, and answer whatever happens.
+
+Only an error status raises in every SDK, so that is how the gateway says anything but "paid". No
+request header is forwarded as it came.
+"""
+
+import base64
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from gateway import pipeline
+from gateway.app.runtime import Runtime
+from gateway.domain import errors
+from gateway.domain.actors import Role
+from gateway.domain.decisions import FROZEN
+from gateway.domain.errors import GatewayError, TooManyRequests, Unauthenticated
+from gateway.domain.inputs import invalid
+from gateway.domain.kinds import Kind
+from gateway.domain.records import ProcessorReply, RequestRecord
+from gateway.domain.requests import Repeat
+from gateway.domain.states import IN_DOUBT, PAID, State
+from gateway.domain.time import iso
+from gateway.domain.wording import explain, explain_duplicate
+from gateway.ledger import CommitInDoubt
+from gateway.pipeline import Outcome
+from gateway.processors.base import Processor
+from gateway.services.passthrough import Passthrough
+from gateway.support import logs
+from gateway.web.forms import BodyTooLarge
+
+_NOTHING_MOVED = "This call moved no money."
+
+GATEWAY_ID = r"(?P<id>ref_[0-9A-Za-z]{1,64})"
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    status: int
+    code: str
+    message: str
+    # The error's `gateway` object.
+    details: dict[str, Any]
+    param: str | None = None
+
+
+# A bug may have struck at any step, so nothing can be promised.
+CRASH = Refusal(
+    503,
+    "outcome_unknown",
+    "The gateway failed unexpectedly, and money may have moved. "
+    "Repeating the same call is safe and gives the outcome.",
+    {"money_moved": "unknown"},
+)
+
+
+class Formatter(Protocol):
+    """How one kind of processor words an outcome."""
+
+    kind: str
+
+    def error(self, refusal: Refusal) -> Response: ...
+
+    def paid(self, record: RequestRecord) -> dict[str, Any]:
+        """For what was paid and has no answer of this processor's to pass on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answers:
+    formatter: Formatter
+    processors: Mapping[str, Processor]
+
+    def for_outcome(self, outcome: Outcome) -> Response:
+        record = outcome.record
+        if outcome.repeat is Repeat.DUPLICATE:
+            response = self._about(record, 400, "duplicate_refund", explain_duplicate(record))
+        elif not record.may_be_retried:
+            response = self.for_record(record)
+        elif reply := record.movement.reply:
+            response = _marked(for_reply(reply), record)
+        else:
+            response = self._about(record, 503, "gateway_unavailable", explain(record))
+        if outcome.repeat is Repeat.REPLAY:
+            response.headers["Idempotent-Replayed"] = "true"
+        return response
+
+    def for_record(self, record: RequestRecord) -> Response:
+        """How it stands. Only "unknown" invites a retry, so that polling comes to an end."""
+        if reply := self._reply_to_pass_on(record):
+            return _marked(for_reply(reply), record)
+        if record.state in PAID:
+            return _marked(JSONResponse(self.formatter.paid(record)), record)
+        if record.state is State.HELD:
+            status, code = 403, "approval_pending"
+        elif record.state in IN_DOUBT:
+            status, code = 503, "outcome_unknown"
+        elif record.state in (State.FAILED, State.PARTIALLY_PAID):
+            status, code = 400, "refund_failed"
+        elif record.state is State.DENIED and FROZEN in record.evaluation.decision.enforced_ids:
+            status, code = 403, "agent_frozen"
+        else:
+            status, code = 403, "refund_denied"
+        return self._about(record, status, code, explain(record))
+
+    def for_refusal(self, refusal: Refusal) -> Response:
+        response = self.formatter.error(refusal)
+        if refusal.status == 401:
+            response.headers["WWW-Authenticate"] = 'Bearer realm="refund-gateway"'
+        elif refusal.status == 429:
+            response.headers["Retry-After"] = "1"
+        return response
+
+    def _reply_to_pass_on(self, record: RequestRecord) -> ProcessorReply | None:
+        movement = record.movement
+        processor = self.processors.get(movement.processor_id)
+        is_ours = processor is not None and processor.kind == self.formatter.kind
+        if not is_ours or movement.unsent or record.is_split:
+            return None
+        # A refund's body says that it died. A credit note's says "issued" all the same.
+        has_died = movement.processor_refund_id and movement.state not in PAID
+        return None if has_died and movement.kind is Kind.CREDIT_NOTE else movement.reply
+
+    def _about(self, record: RequestRecord, status: int, code: str, message: str) -> Response:
+        details = {
+            "id": record.id,
+            "state": record.state,
+            "money_moved": record.state.money_moved,
+            "rules": record.evaluation.decision.enforced_ids,
+        }
+        if record.movement.processor_refund_id:
+            details["processor_refund_id"] = record.movement.processor_refund_id
+        if approval := record.approval:
+            details |= {"approval_id": approval.id, "expires_at": iso(approval.expires_at)}
+            if approval.note:
+                details["note"] = approval.note
+        return _marked(self.for_refusal(Refusal(status, code, message, details)), record)
+
+
+def for_reply(reply: ProcessorReply) -> Response:
+    headers = {"Request-Id": reply.request_id} if reply.request_id else {}
+    return Response(reply.body, reply.status, headers, media_type="application/json")
+
+
+def refusal_of(error: errors.GatewayError) -> Refusal:
+    param, advice = None, ""
+    match error:
+        case CommitInDoubt():
+            return CRASH
+        case errors.InvalidRequest():
+            status = {errors.NotFound: 404, BodyTooLarge: 413}.get(type(error), 400)
+            code, param = error.code or "invalid_request", error.param
+        case errors.IdempotencyConflict():
+            status, code = 400, "idempotency_conflict"
+        case errors.NotAllowed():
+            status, code = 403, error.code
+        case Unauthenticated():
+            status, code = 401, "invalid_api_key"
+        case TooManyRequests():
+            status, code, advice = 429, "rate_limit", " Wait a second and try again."
+        case _:
+            status, code, advice = 503, "gateway_unavailable", " It may be retried."
+    return Refusal(status, code, f"{error} {_NOTHING_MOVED}{advice}", {"money_moved": "no"}, param)
+
+
+def _marked(response: Response, record: RequestRecord) -> Response:
+    # In headers, because the processor's own bodies pass through unchanged.
+    response.headers["Gateway-Id"] = record.id
+    response.headers["Gateway-Money-Moved"] = record.state.money_moved
+    return response
+
+
+class Surface(ABC):
+    """An ASGI app, so that every method reaches it and is answered in the processor's shape."""
+
+    def __init__(self, runtime: Runtime, formatter: Formatter) -> None:
+        self.runtime = runtime
+        self.passthrough = Passthrough()
+        self._formatter = formatter
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(self._formatter, self.runtime.context.processors)
+
+    @abstractmethod
+    async def handle(self, request: Request, agent_id: str) -> Response:
+        """Raises `GatewayError`."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, agent = Request(scope, receive), None
+        try:
+            agent = self.runtime.keys.authenticate(
+                self.runtime.context, presented_key(request.headers), [Role.AGENT]
+            ).name
+            response = await self.handle(request, agent)
+        except GatewayError as error:
+            refusal = refusal_of(error)
+            response = self.answers.for_refusal(refusal)
+            logs.info(
+                "refused",
+                agent=agent,
+                method=request.method,
+                route=_outline(request),
+                status=refusal.status,
+                code=refusal.code,
+            )
+        except Exception:
+            logs.exception("request_crashed", agent=agent)
+            response = self.answers.for_refusal(CRASH)
+        await response(scope, receive, send)
+
+    async def outcome(self, agent_id: str, gateway_id: str) -> Response:
+        record = await pipeline.find_outcome(self.runtime.context, agent_id, gateway_id)
+        return self.answers.for_record(record)
+
+
+def _outline(request: Request) -> str:
+    """The route without its ids: a path can hold anything that the caller sent, a link included."""
+    words = request.path_params["rest"].split("/")[:4]
+    return "/".join(word if re.fullmatch("v2|[a-z_]{0,30}", word) else "{id}" for word in words)
+
+
+def presented_key(headers: Headers) -> str:
+    """From `Bearer KEY`, `Basic base64(KEY:)`, or the `Basic KEY` that Stripe also takes."""
+    scheme, _, credentials = headers.get("authorization", "").strip().partition(" ")
+    scheme, credentials = scheme.lower(), credentials.strip()
+    if scheme == "bearer" or (scheme == "basic" and credentials.startswith("gw_")):
+        return credentials
+    try:
+        decoded = base64.b64decode(credentials, validate=True).decode()
+    except ValueError:
+        return ""
+    return decoded.partition(":")[0] if scheme == "basic" else ""
+
+
+def named_processor(headers: Headers) -> str | None:
+    """Which of several accounts of one kind is meant."""
+    rule = "it must be the name of a processor in the config"
+    return single(headers, "Gateway-Processor", r"[\w-]{1,64}", rule)
+
+
+def single(headers: Headers, name: str, pattern: str, rule: str) -> str | None:
+    values = headers.getlist(name)
+    if not values:
+        return None
+    if len(values) > 1:
+        raise invalid(name, "the header was given more than once")
+    if not re.fullmatch(pattern, values[0], re.ASCII):
+        raise invalid(name, rule)
+    return values[0]
