@@ -94,7 +94,7 @@ class SquareProcessor:
     async def read_refund(self, refund_id: str, account: str | None) -> RemoteRefund | None:
         with self._reading("The refund"):
             found = await self.api.retrieve("refund", refund_id)
-            return refunds.remote(found) if found else None
+            return refunds.as_remote(found) if found else None
 
     async def list_refunds(
         self, account: str | None, since: datetime, until: datetime | None, cursor: str | None

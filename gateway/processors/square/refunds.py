@@ -69,7 +69,7 @@ async def send(api: SquareApi, movement: Movement) -> SendResult:
 async def find(api: SquareApi, movement: Movement) -> Accepted | None:
     payment = await payments.read(api, movement.payment_id)
     for listed in await payments.refunds_of(api, payment) if payment else ():
-        seen = remote(listed)
+        seen = as_remote(listed)
         # Staff can type anything into a reason, so the amount has to agree too.
         if (seen.refund.movement_id, seen.refund.amount) == (movement.id, movement.amount):
             return Accepted(seen.refund, seen.reply)
@@ -91,7 +91,7 @@ async def page(
         filters["end_time"] = _timestamp(until + _MILLISECOND)
     found: list[RemoteRefund] = []
     async for listed in api.pages("refund", filters):
-        seen = map(remote, listed.items)
+        seen = map(as_remote, listed.items)
         found += (one for one in seen if until is None or one.refund.created_at < until)
         oldest = to_millis(found[-1].refund.created_at) if found else 0
         whole = [one for one in found if to_millis(one.refund.created_at) > oldest]
@@ -100,7 +100,7 @@ async def page(
     return RefundPage(found, None)
 
 
-def remote(listed: dict[str, Any]) -> RemoteRefund:
+def as_remote(listed: dict[str, Any]) -> RemoteRefund:
     refund = objects.Refund.model_validate(listed)
     return RemoteRefund(
         refund=refund.to_domain(),
