@@ -215,10 +215,27 @@ def open_holds(scope: str) -> Query[Totals]:
     """Their number alone. `scope` is an agent's name or `ALL_AGENTS`."""
     condition, params = ("", []) if scope == ALL_AGENTS else ("AND agent_id = ?", [scope])
     return Query(
-        f"SELECT COUNT(*) AS holds FROM movements WHERE state = 'held' AND leg = 0 {condition}",
+        f"""SELECT '' AS currency, 0 AS amount, COUNT(*) AS movements FROM movements
+            WHERE state = 'held' AND leg = 0 {condition}""",
         params,
-        lambda rows: Totals(count=int(rows[0]["holds"])),
+        lambda rows: Totals(count=int(rows[0]["movements"])),
     )
+
+
+def in_one_query(parts: Sequence[Query[Totals]]) -> Query[list[Totals]]:
+    """Each query under the write lock is a round trip in which no other replica can write."""
+
+    def read(rows: Sequence[Row]) -> list[Totals]:
+        return [
+            part.read_rows([row for row in rows if row["part"] == index])
+            for index, part in enumerate(parts)
+        ]
+
+    statement = " UNION ALL ".join(
+        f"SELECT {index} AS part, currency, amount, movements FROM ({part.sql}) AS buckets"
+        for index, part in enumerate(parts)
+    )
+    return Query(statement, [param for part in parts for param in part.params], read)
 
 
 def _read_totals(rows: Sequence[Row]) -> Totals:

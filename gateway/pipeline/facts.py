@@ -413,10 +413,10 @@ def suspected_duplicate(
 
 def read_usage(tx: Transaction, context: Context, agent_id: str, now: datetime) -> Usage:
     """Reads only the figures that the agent's policy looks at."""
-    zone, totals = context.config.settings.server.timezone, {}
-    for scope, window in context.config.policies[agent_id].windows:
+    windows, parts = context.config.policies[agent_id].windows, []
+    for scope, window in windows:
         whose = agent_id if scope is Scope.AGENT else movements.ALL_AGENTS
-        period = period_of(window, now, zone)
-        query = movements.totals(whose, period) if period else movements.open_holds(whose)
-        totals[scope, window] = tx.read(query)
+        period = period_of(window, now, context.config.settings.server.timezone)
+        parts.append(movements.totals(whose, period) if period else movements.open_holds(whose))
+    totals = dict(zip(windows, tx.read(movements.in_one_query(parts)), strict=True))
     return Usage(totals=totals, frozen=tx.read(controls.is_frozen(agent_id)))

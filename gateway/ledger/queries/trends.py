@@ -25,20 +25,7 @@ class RuleTotal:
 
 
 def spending(scope: str, periods: Sequence[Period]) -> Query[list[Totals]]:
-    """`usage.totals` for each of the periods, in one query."""
-    parts = [movements.totals(scope, period) for period in periods]
-
-    def read(rows: Sequence[Row]) -> list[Totals]:
-        return [
-            part.read_rows([row for row in rows if row["part"] == index])
-            for index, part in enumerate(parts)
-        ]
-
-    statement = " UNION ALL ".join(
-        f"SELECT {index} AS part, currency, amount, movements FROM ({part.sql}) AS buckets"
-        for index, part in enumerate(parts)
-    )
-    return Query(statement, [param for part in parts for param in part.params], read)
+    return movements.in_one_query([movements.totals(scope, period) for period in periods])
 
 
 def rule_totals(since: datetime, agent_id: str | None) -> Query[list[RuleTotal]]:
