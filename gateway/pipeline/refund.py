@@ -11,6 +11,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from gateway.domain.decisions import Decision, Verdict
 from gateway.domain.errors import InvalidRequest, Unavailable
@@ -201,13 +202,14 @@ def _as_reserved(
         return replace(movement, state=State.SENDING, sent_at=now)
     processor = context.processors[movement.processor_id]
     call = processor.prepare(request, payment, movement.amount, movement.id)
-    return leased(context, replace(movement, state=State.SENDING, sent_at=now, call=call), now)
+    return leased(context, movement, now, state=State.SENDING, sent_at=now, call=call)
 
 
-def leased(context: Context, movement: Movement, now: datetime) -> Movement:
+def leased(context: Context, movement: Movement, now: datetime, **changes: Any) -> Movement:
     """The movement as it is during one more attempt."""
     until = now + context.processors[movement.processor_id].timeout + _LEASE_MARGIN
-    return replace(movement, attempts=movement.attempts + 1, leased_until=until, check_at=until)
+    attempts = movement.attempts + 1
+    return replace(movement, attempts=attempts, leased_until=until, check_at=until, **changes)
 
 
 def _after_reserving(

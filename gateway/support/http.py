@@ -54,12 +54,16 @@ async def exchange(
     seconds: float,
 ) -> Received:
     """Call within `seconds` in all, with no retry, redirect or cookie. Raises `NoAnswer`."""
+    address, content = _parse_url(url), body.encode() if body else b""
+    # Uncompressed, so that the body can be taken as it comes.
+    fields = {"Host": address.netloc.decode(), "Accept-Encoding": "identity", **headers}
+    if content or method == "POST":
+        fields["Content-Length"] = str(len(content))
     request = httpx.Request(
         method,
-        _parse_url(url),
-        # Uncompressed, so that the body can be taken as it comes.
-        headers={"Accept-Encoding": "identity", **headers},
-        content=body,
+        address,
+        headers=fields,
+        stream=httpx.ByteStream(content),
         # Getting a connection has an earlier deadline of its own, because failing there is proof.
         extensions={"timeout": {"connect": seconds / 2, "pool": seconds / 2}},
     )
