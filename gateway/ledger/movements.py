@@ -97,6 +97,10 @@ def in_state(state: State) -> Query[list[Movement]]:
     return Query(statement, [state], sql.each(from_row))
 
 
+def is_sending(movement_id: str) -> Query[bool]:
+    return Query("SELECT 1 FROM movements WHERE id = ? AND state = 'sending'", [movement_id], bool)
+
+
 def is_sending_credit_note(payment_id: str) -> Query[bool]:
     statement = "SELECT 1 FROM movements WHERE payment_id = ? AND kind = ? AND state = 'sending'"
     return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
