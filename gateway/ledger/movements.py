@@ -8,6 +8,7 @@ days with quarter hours at its ends, and changing `server.timezone` needs no reb
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
+from typing import TypeVar
 
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, Totals
@@ -19,6 +20,8 @@ from gateway.domain.time import Period, from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Row
+
+T = TypeVar("T")
 
 _SELECT = "SELECT * FROM movements WHERE request_id IS NOT NULL"
 
@@ -226,10 +229,10 @@ def open_holds(scope: str) -> Query[Totals]:
     )
 
 
-def in_one_query(parts: Sequence[Query[Totals]]) -> Query[list[Totals]]:
-    """Each query under the write lock is a round trip in which no other replica can write."""
+def in_one_query(parts: Sequence[Query[T]]) -> Query[list[T]]:
+    """For queries with the columns of `totals`. Each round trip keeps other writers waiting."""
 
-    def read(rows: Sequence[Row]) -> list[Totals]:
+    def read(rows: Sequence[Row]) -> list[T]:
         return [
             part.read_rows([row for row in rows if row["part"] == index])
             for index, part in enumerate(parts)

@@ -6,6 +6,7 @@ Payments are read before the transaction. Everything that takes `tx` is read und
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from gateway.domain.decisions import Case
 from gateway.domain.errors import InvalidRequest, NotAllowed
@@ -24,6 +25,7 @@ from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, PaymentRef, RefundRequest
 from gateway.domain.states import LIVE, PAID, UNRESOLVED
 from gateway.ledger import Transaction, controls, movements
+from gateway.ledger.db.sql import Query
 from gateway.pipeline.context import Context
 from gateway.policy.caps import Scope, Usage, period_of
 from gateway.processors.base import Processor
@@ -413,10 +415,11 @@ def suspected_duplicate(
 
 def read_usage(tx: Transaction, context: Context, agent_id: str, now: datetime) -> Usage:
     """Reads only the figures that the agent's policy looks at."""
-    windows, parts = context.config.policies[agent_id].windows, []
+    windows = context.config.policies[agent_id].windows
+    parts: list[Query[Any]] = [controls.is_frozen(agent_id)]
     for scope, window in windows:
         whose = agent_id if scope is Scope.AGENT else movements.ALL_AGENTS
         period = period_of(window, now, context.config.settings.server.timezone)
         parts.append(movements.totals(whose, period) if period else movements.open_holds(whose))
-    totals = dict(zip(windows, tx.read(movements.in_one_query(parts)), strict=True))
-    return Usage(totals=totals, frozen=tx.read(controls.is_frozen(agent_id)))
+    frozen, *totals = tx.read(movements.in_one_query(parts))
+    return Usage(totals=dict(zip(windows, totals, strict=True)), frozen=frozen)
