@@ -75,6 +75,8 @@ def bind(sql: str, params: Params = ()) -> Statement:
 
 
 def rows_of(result: PGresult) -> list[Row]:
+    if not result.ntuples:
+        return []
     columns: dict[str, tuple[int, Callable[[bytes], Any]]] = {}
     for index in range(result.nfields):
         # Of two columns with one name the first wins, as in SQLite.
