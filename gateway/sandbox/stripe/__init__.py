@@ -1,1 +1,61 @@
-"""The Stripe side of the sandbox, modelled on API version 2026-12-16.endive."""
+"""The Stripe side of the sandbox, modelled on API version 2026-12-16.endive.
+
+What it covers:
+
+- Refunds: `POST /v1/refunds`, `/v1/charges/{id}/refunds` and `/v1/charges/{id}/refund`, which
+  answers with the charge. Refuses over-refunds; refunded, disputed and uncaptured charges; amounts
+  off the currency's step; bad reasons; oversized metadata.
+- Reads: Retrieve and list charges, credit notes, customers, disputes, invoices, invoice payments,
+  payment intents, refunds and subscriptions, with filters, cursors and four levels of `expand`.
+- Search: `search` under `/v1/charges`, `/v1/customers` and `/v1/payment_intents`: up to ten quoted
+  exact matches on `metadata['key']`, `customer`, `currency`, `email` or `status`, ignoring case,
+  joined by `AND` or by `OR`.
+- Invoices: An invoice has no `charge`. Expand `payments.data.payment.payment_intent`, or list
+  `/v1/invoice_payments` by `invoice`, `status` or `payment`.
+- Credit notes: `POST /v1/credit_notes` and `GET /v1/credit_notes/preview`, by `amount` or `lines`.
+  A note first reduces what is owed. The rest must equal the sum of `refund_amount` (a new refund,
+  without the note's metadata), `refunds`, `credit_amount` and `out_of_band_amount`.
+- Customer credit: Create, list and retrieve under `/v1/customers/{id}/balance_transactions`. A
+  negative amount is credit.
+- Account: `GET /v1/account` and `/v1/balance`.
+- Other writes: `POST /v1/refunds/{id}/cancel`, for `requires_action` only; `POST
+  /v1/customers/{id}`; `POST` and `DELETE /v1/subscriptions/{id}`.
+- Idempotency: Replays, 400 for changed parameters, 409 while in use, pruning after 24 hours. Errors
+  from execution are stored; validation failures are not.
+- Requests: Bearer and Basic auth; separate objects and keys for each `Stripe-Account`; query and
+  body merged; 400 for unknown parameters.
+
+Where it is known to differ from Stripe:
+
+- Objects have the shape of API version `2026-12-16.endive` whatever `Stripe-Version` says, and
+  carry only the fields that matter to refunds. Only links between modelled objects expand.
+- Routes not listed above are 404, including refund updates, voiding credit notes and creating
+  payments.
+- `refund` is a permission of its own, apart from `charge`. Events do not name their `request`.
+- Customer updates accept only `address`, `balance`, `description`, `email`, `metadata`, `name` and
+  `phone`. Subscriptions never renew, ignore `prorate`, and cannot be filtered by period or tax.
+- Invoices and credit notes have no tax, discounts or shipping, and embed all their lines. Customer
+  credit is never applied to an invoice. Search sees a new payment at once.
+- Every connected account exists, empty until used. Stripe answers 403 for one it does not know.
+- There are no fees, currency conversion or balance shortfalls. `reverse_transfer` and
+  `refund_application_fee` have no effect, and `origin=customer_balance` is refused.
+- Nothing is rate limited unless injected, and `Stripe-Should-Retry` is never sent.
+- Some error messages are paraphrased, and the values inside `approval_request` are placeholders.
+
+What it does where Stripe's behaviour is unconfirmed:
+
+- No `amount` after a partial refund: Refunds the remainder.
+- Empty `amount=`, a JSON body, a different `currency`, or `limit` outside 1 to 100: 400.
+- Both a charge and `payment_intent`, on the legacy routes too: 400.
+- Refunding a pending charge, or one with a `prevented` or `appeal_*` dispute: 400.
+- A repeated parameter: The last wins, and the body wins over the query.
+- A missing object named in a parameter: 404, stored under the idempotency key; 400 for a list
+  cursor.
+- A bad `expand` on a write: 400, with nothing written.
+- A `pending` or `requires_action` refund: Counts in `amount_refunded`.
+- A credit note preview: Applies every rule of creation, the sum included; shows no new refund or
+  balance transaction.
+- `refund_amount` on an invoice with several payments: 400.
+- `disputed` after a win: Stays true.
+- `Stripe-Context`: Selects the account when `Stripe-Account` is absent.
+"""
