@@ -13,7 +13,7 @@ from tests.system.simulation.scenario import simulate
 
 def _reservation():
     """A refund counts against the caps once it is paid, and not while it is on its way."""
-    return patch("gateway.ledger.movements.RESERVED", PAID)
+    return patch("gateway.ledger.postings.RESERVED", PAID)
 
 
 def _repeat_check():
