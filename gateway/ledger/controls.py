@@ -28,10 +28,7 @@ def unfreeze(tx: Transaction, agent_id: str, actor: str, now: datetime) -> None:
 
 
 def is_frozen(agent_id: str) -> Query[bool]:
-    # In the columns of a total, so that `movements.in_one_query` can take it too.
-    statement = """SELECT '' AS currency, 0 AS amount, 1 AS movements FROM freezes
-                   WHERE agent_id IN (?, ?)"""
-    return Query(statement, [agent_id, ALL_AGENTS], bool)
+    return Query("SELECT 1 FROM freezes WHERE agent_id IN (?, ?)", [agent_id, ALL_AGENTS], bool)
 
 
 def frozen() -> Query[list[str]]:

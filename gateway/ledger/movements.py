@@ -245,6 +245,12 @@ def in_one_query(parts: Sequence[Query[T]]) -> Query[list[T]]:
     return Query(statement, [param for part in parts for param in part.params], read)
 
 
+def as_part(test: Query[bool]) -> Query[bool]:
+    """Give a test for any row the columns that `in_one_query` needs."""
+    statement = f"SELECT '' AS currency, 0 AS amount, 0 AS movements FROM ({test.sql}) AS found"
+    return Query(statement, test.params, bool)
+
+
 def _read_totals(rows: Sequence[Row]) -> Totals:
     amounts = tuple(Money(int(row["amount"]), row["currency"]) for row in rows)
     return Totals(amounts, sum(int(row["movements"]) for row in rows))

@@ -1,7 +1,8 @@
-"""Every write of a request, a movement, an approval or an idempotency key.
+"""Writes requests, movements, approvals and idempotency keys. Only the pipeline may import this.
 
-Only the pipeline may import this. A movement's write also keeps the usage buckets equal to the
-rows, so no movement can enter or leave a reserved state without its share of the caps.
+A movement's write also keeps the usage buckets equal to the rows, so no movement can enter or leave
+a reserved state without its share of the caps. The only other writer of these tables is erasure,
+which blanks text and changes no amount or state.
 """
 
 from dataclasses import dataclass

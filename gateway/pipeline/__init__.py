@@ -1,12 +1,13 @@
 """The one pipeline that value leaves through. ARCHITECTURE.md gives the order to read it in.
 
-Nothing else writes a movement or sends one, and everything else imports only these names.
+Nothing else creates a movement, changes its state or sends it. Others import only these names.
 """
 
 from gateway.pipeline.approval import (
     MAX_NOTE_LENGTH,
     ApprovalResult,
     ApproverDecision,
+    Effect,
     amount_on_offer,
     approve,
     can_be_reduced,
@@ -47,6 +48,7 @@ __all__ = [
     "ApproverDecision",
     "Authority",
     "Context",
+    "Effect",
     "InFlight",
     "IngestResult",
     "Outcome",

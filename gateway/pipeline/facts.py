@@ -416,7 +416,7 @@ def suspected_duplicate(
 def read_usage(tx: Transaction, context: Context, agent_id: str, now: datetime) -> Usage:
     """Reads only the figures that the agent's policy looks at."""
     windows = context.config.policies[agent_id].windows
-    parts: list[Query[Any]] = [controls.is_frozen(agent_id)]
+    parts: list[Query[Any]] = [movements.as_part(controls.is_frozen(agent_id))]
     for scope, window in windows:
         whose = agent_id if scope is Scope.AGENT else movements.ALL_AGENTS
         period = period_of(window, now, context.config.settings.server.timezone)

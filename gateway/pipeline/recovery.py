@@ -187,10 +187,10 @@ async def _read_proof(
     remote = await processor.read_refund(refund_id, movement.account)
     if remote is None:
         raise NotFound(f"{processor.id} has no refund {refund_id[:80]}.")
-    refund = remote.refund
-    if (remote.payment_id, refund.amount) != (movement.payment_id, movement.amount):
+    paid = remote.refund
+    if (remote.payment_id, paid.amount) != (movement.payment_id, movement.amount):
         raise InvalidRequest(
-            f"{refund_id} is for {refund.amount} on {remote.payment_id}, but {movement.id} is "
+            f"{refund_id} is for {paid.amount} on {remote.payment_id}, but {movement.id} is "
             f"for {movement.amount} on {movement.payment_id}."
         )
-    return refund, remote.reply
+    return paid, remote.reply

@@ -1,7 +1,7 @@
 """What the processor said becomes the movement's state. To settle is to record that.
 
-A reservation is released only on proof that nothing was paid: a refusal of the one and only
-attempt, or the processor's own word that the refund failed. Silence proves nothing.
+A reservation is released only on proof that nothing was paid. A processor gives that by refusing
+the one and only attempt, or by saying that the refund failed. Silence proves nothing.
 """
 
 import asyncio

@@ -50,7 +50,6 @@ def transition(
     *,
     actor: str,
     now: datetime,
-    detail: Mapping[str, object] | None = None,
 ) -> RequestRecord:
     """Move some of the record's movements, as read in this transaction, on to `changed`.
 
@@ -60,7 +59,7 @@ def transition(
     for after in changed:
         postings.update_movement(tx, before[after.id], after)
         record = record.with_movement(after)
-    entry = {"movements": [journalled(after) for after in changed], **(detail or {})}
+    entry = {"movements": [journalled(after) for after in changed]}
     journal.append(tx, journal.Entry(now, changed[0].state, actor, record.id, entry))
 
     state = record.state

@@ -179,15 +179,15 @@ def _deadline(case: Case, terms: ItemTerms) -> datetime | None:
     return case.payment.created_at + days * _DAY if days else None
 
 
-def _bars(case: Case, terms: ItemTerms, rma: str) -> Iterator[tuple[str, str]]:
+def _bars(case: Case, terms: ItemTerms, goods: str) -> Iterator[tuple[str, str]]:
     if terms.final_sale:
-        yield FINAL_SALE, f"{rma} was a final sale."
+        yield FINAL_SALE, f"{goods} was a final sale."
     deadline = _deadline(case, terms)
     if deadline and (case.asked_at or case.now) > deadline:
         window = f"{terms.return_window_days}-day return window"
-        yield WINDOW, f"{rma} is past its {window}, which closed at {iso(deadline)}."
+        yield WINDOW, f"{goods} is past its {window}, which closed at {iso(deadline)}."
     if terms.exchange_only and KINDS[case.request.kind].rule_scope == "refund":
-        yield EXCHANGE_ONLY, f"{rma} can be exchanged for store credit, but not refunded."
+        yield EXCHANGE_ONLY, f"{goods} can be exchanged for store credit, but not refunded."
 
 
 def _amounts(case: Case, own: ItemTerms, accepted: Sequence[_Line]) -> tuple[int, int]:
@@ -196,8 +196,8 @@ def _amounts(case: Case, own: ItemTerms, accepted: Sequence[_Line]) -> tuple[int
         return case.amount.minor, case.amount.minor
     remainder, captured = case.history.remainder.minor, case.payment.captured.minor
     # The fee is on the whole payment, so that it cannot be avoided by refunding in pieces.
-    if rma := _goods(accepted):
-        gross, net = rma
+    if goods := _goods(accepted):
+        gross, net = goods
         return min(gross, remainder), max(0, min(net, remainder - _fee(captured, own)))
     dearest = strictest([own, *(line.terms for line in accepted)])
     return remainder, max(0, remainder - _fee(captured, dearest))
@@ -218,9 +218,9 @@ def _asks_too_much(case: Case, own: ItemTerms, lines: Sequence[_Line], net: int)
     if not some_barred and not has_fee:
         # Such as shipping, which the items need not add up to.
         return False
-    if rma := _goods(accepted):
+    if goods := _goods(accepted):
         # The items are those of all the legs.
-        return case.amount.minor > net or case.total.minor > rma[1]
+        return case.amount.minor > net or case.total.minor > goods[1]
     return some_barred or case.amount.minor > net
 
 

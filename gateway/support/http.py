@@ -73,7 +73,8 @@ async def exchange(
             return Received(response.status_code, response.headers, await _read_body(response))
     except _BEFORE_SENDING as error:
         raise NeverSent(f"no connection: {_describe(error)}") from error
-    except (httpx.RequestError, TimeoutError) as error:
+    # httpx lets a TLS error in the middle of an answer through as it is.
+    except (httpx.RequestError, OSError) as error:
         raise NoAnswer(_describe(error)) from error
 
 
@@ -106,7 +107,7 @@ def _describe(error: Exception) -> str:
         # httpcore drops the cause, and keeps what it wrapped as an argument.
         cause = cause.__cause__ or next((a for a in cause.args if isinstance(a, Exception)), None)
     if isinstance(error, httpx.LocalProtocolError):
-        return "a header holds a line break"
+        return "a header holds a line break, or a space at its end"
     # With no cause, the words are those of one of the gateway's own transports.
     is_a_librarys = error.__cause__ is not None and not isinstance(error, httpx.ConnectError)
     return "the answer was cut short, or was not HTTP" if is_a_librarys else str(error)

@@ -1,6 +1,7 @@
 """Both transports, against servers that misbehave. "Never sent" is said only when it is true."""
 
 import asyncio
+import os
 import ssl
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime, timedelta
@@ -20,7 +21,7 @@ from tests.helpers.processes import free_port
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 UNASKED = b"HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"
-CLOSE, HANG = "close", "hang"
+CLOSE, HANG, GARBLE = "close", "hang", "garble"
 
 
 class ScriptedServer:
@@ -35,7 +36,7 @@ class ScriptedServer:
     async def serve(self, reader, writer):
         self.writers.append(writer)
         self.open_connections += 1
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             await self._follow_scripts(reader, writer)
         self.open_connections -= 1
 
@@ -47,6 +48,8 @@ class ScriptedServer:
             for step in self.scripts.pop(0):
                 if step == CLOSE:
                     writer.close()
+                elif step == GARBLE:  # A record that cannot be decrypted, written under the TLS.
+                    os.write(writer.get_extra_info("socket").fileno(), b"\x17\3\3\0 " + b"x" * 32)
                 elif step != HANG:
                     writer.write(step)
                     await asyncio.sleep(0.005)  # So that each piece arrives by itself.
@@ -257,6 +260,16 @@ async def test_a_handshake_that_is_never_answered_is_never_sent(start):
         await server.post(f"https://localhost:{server.port}/", seconds=0.4)
 
     assert b"POST" not in b"".join(server.requests)
+
+
+async def test_a_broken_tls_record_after_the_request_leaves_it_in_doubt(tls, start):
+    server = await start([GARBLE], tls=tls)
+
+    with pytest.raises(NoAnswer) as failure:
+        await server.post(f"https://localhost:{server.port}/")
+
+    assert not isinstance(failure.value, NeverSent)
+    assert len(server.requests) == 1
 
 
 async def test_tls_checks_the_servers_name(tls, start):

@@ -11,7 +11,7 @@ from gateway.domain.errors import BadSignature, Conflict, InvalidRequest, NotFou
 from gateway.domain.records import RequestRecord
 from gateway.domain.wording import summarise
 from gateway.ledger import CommitInDoubt
-from gateway.pipeline import ApprovalResult
+from gateway.pipeline import ApprovalResult, Effect
 from gateway.services import signed_decisions
 from gateway.services.signed_decisions import Replayed, SignedDecision
 from gateway.support import logs
@@ -84,7 +84,7 @@ def _answer(result: ApprovalResult) -> Response:
     record = result.record
     if result.decided_now:
         return _reply(200, record)
-    if result.blockers:
+    if result.effect is Effect.BLOCKED:
         return _reply(409, record, code="still_held", message=" ".join(result.blockers))
     message = "It was no longer waiting for a decision, so this one changed nothing."
     return _reply(409, record, code="already_decided", message=message)

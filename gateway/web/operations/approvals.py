@@ -13,7 +13,7 @@ from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.states import State
 from gateway.ledger import records
 from gateway.ledger.queries import listing
-from gateway.pipeline import ApprovalResult, ApproverDecision, Outcome, current_outcome
+from gateway.pipeline import ApprovalResult, ApproverDecision, Effect, Outcome, current_outcome
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments, BadArgument
 from gateway.web.operations.failures import Unsuccessful
@@ -189,7 +189,7 @@ def _require_effect(call: Call, result: ApprovalResult, seen: int | None = None)
     if result.decided_now:
         return
     approval = _view(call, result.record)
-    if result.blockers:
+    if result.effect is Effect.BLOCKED:
         code = "approval_blocked"
         message = f"{' '.join(result.blockers)} No money has moved: {approval.refund_id} is held."
         if seen not in (None, approval.seen):
