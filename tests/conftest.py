@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack, closing
 
 import pytest
@@ -25,6 +26,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# As `serve` does. With the default, each worker spends seconds searching its imports for garbage.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_asyncio_loop_factories(config, item):

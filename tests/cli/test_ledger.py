@@ -124,6 +124,7 @@ def test_commands_make_no_ledger_and_no_key(deployment):
     assert not deployment.ledger_path.parent.exists()
 
 
+@pytest.mark.slow
 def test_verify_and_backup_each_see_one_moment_of_a_busy_gateway(gateway, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         refunds = [pool.submit(pay, gateway) for _ in range(80)]

@@ -3,6 +3,7 @@
 import hmac
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from standardwebhooks.webhooks import Webhook
 
 from gateway.delivery.dispatcher import RETRY_WAITS
@@ -78,6 +79,7 @@ def test_a_retry_after_a_restart_has_the_same_id_and_a_fresh_signature(callbacks
     )
 
 
+@pytest.mark.slow
 def test_a_receiver_that_never_accepts_is_given_up_on(callbacks, gateway):
     callbacks.status = 302
     gateway.reject(gateway.hold(gateway.stripe.add_charge(90000)))

@@ -110,6 +110,7 @@ def test_nobody_is_asked_about_what_has_been_decided_meanwhile(mailbox, gateway)
     assert [status for status, *_ in deliveries(gateway, "email:finance")] == ["skipped"] * 2
 
 
+@pytest.mark.slow
 def test_escalation_reminder_and_expiry_reach_those_concerned(mailbox, slack, deployment):
     gateway = deployment.start(
         approvers={"finance": {"escalate_to": "owner"}},
@@ -153,6 +154,7 @@ def test_others_text_stays_text(mailbox, slack, gateway):
     assert "<" not in words["text"]
 
 
+@pytest.mark.slow
 def test_hanging_servers_delay_neither_agents_nor_callbacks(mailbox, slack, callbacks, gateway):
     mailbox.answering.clear()
     slack.answering.clear()
@@ -178,11 +180,15 @@ def test_slack_is_left_alone_for_as_long_as_it_asks(slack, deployment, receiver)
     eventually(lambda: deliveries(gateway, "channel:approvals")[0][2])
     slack.retry_after = None
 
-    gateway.clock.advance(seconds=39)
-    hold(gateway)
-    for _ in range(2):  # Each takes a pass of the dispatcher, in which Slack's turn would come.
+    def let_the_dispatcher_pass():
         gateway.refund(gateway.stripe.add_charge(5000))
         eventually(lambda: {row[0] for row in deliveries(gateway, "webhook:all")} == {"delivered"})
+
+    let_the_dispatcher_pass()  # The wait is counted from just after the failure is on record.
+    gateway.clock.advance(seconds=39)
+    hold(gateway)
+    for _ in range(2):  # Slack's turn would come in either.
+        let_the_dispatcher_pass()
     assert len(slack.calls) == 1
 
     gateway.clock.advance(seconds=1)

@@ -164,6 +164,7 @@ async def test_a_read_cannot_write(store):
             await ledger.read(Query("DELETE FROM ledger_values", (), list))
 
 
+@pytest.mark.slow
 async def test_a_slow_report_does_not_delay_a_read(store):
     slow = row(
         "WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 1500000)"

@@ -368,6 +368,7 @@ def test_polling_an_approved_refund_that_could_not_be_sent_comes_to_an_end(
     assert (gateway.states(), gateway.reserved(), len(gateway.writes())) == (["failed"], 0, 3)
 
 
+@pytest.mark.slow
 def test_changing_any_character_of_a_link_voids_it(gateway, charge):
     base, _, token = gateway.link(gateway.hold(charge, 20000)).rpartition("/")
 

@@ -171,6 +171,7 @@ def test_refunds_at_once_cannot_overdraw_one_payment(gateway):
     assert len(gateway.paid()) == len(gateway.writes()) == 3
 
 
+@pytest.mark.slow
 def test_a_freeze_stops_new_refunds_and_held_ones_until_it_is_lifted(gateway):
     held = details(refund_new_payment(gateway, 20000))["id"]
     run_command("freeze", AGENT, "--config", gateway.config_path).check_returncode()

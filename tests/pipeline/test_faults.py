@@ -258,6 +258,7 @@ def test_without_facts_nothing_is_forwarded(impatient, fault):
     assert (impatient.writes(), impatient.states()) == ([], [])
 
 
+@pytest.mark.slow
 def test_no_part_of_a_rejected_stripe_key_reaches_the_agent(deployment):
     (deployment.directory / "stripe.key").write_text("sk_test_revokedKeyEndingInWXYZ")
     gateway = deployment.start(wait=False)

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from gateway.sandbox import Delay
 from tests.helpers.checks import at_once, code, details
 from tests.helpers.clock import eventually
@@ -34,6 +36,7 @@ def test_a_burst_within_the_queue_is_paid_whole(deployment):
     assert ({code(answer) for answer in answers}, gateway.paid()) == ({"paid"}, [500] * 15)
 
 
+@pytest.mark.slow
 def test_a_burst_beyond_it_is_shed_before_anything_is_reserved(deployment):
     gateway = deployment.start(processors={"stripe": {"rate_limit": 2}})
 

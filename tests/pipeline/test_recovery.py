@@ -107,6 +107,7 @@ def test_stripes_own_approvers_are_not_asked_twice(gateway):
     assert (len(gateway.writes()), gateway.alerts()) == (1, ["refund.unresolved"])
 
 
+@pytest.mark.slow
 def test_a_frozen_agents_refund_is_looked_for_but_not_sent_again(gateway):
     request_id = lose(gateway)
     assert gateway.command("freeze", "--all").returncode == 0
@@ -183,6 +184,7 @@ def stuck(callbacks, deployment):
     return lose(deployment.start(), charge=charge), charge
 
 
+@pytest.mark.slow
 def test_an_operator_settles_it_as_not_paid_on_record(callbacks, deployment, stuck):
     done = deployment.command("refunds", "resolve", stuck[0], "--not-paid", "--note", "Case 12")
 
@@ -194,6 +196,7 @@ def test_an_operator_settles_it_as_not_paid_on_record(callbacks, deployment, stu
     assert "resolved" in shown
 
 
+@pytest.mark.slow
 def test_an_operator_names_the_refund_that_paid_it(deployment, stuck):
     request_id, charge = stuck
     wrong, right = (deployment.stripe.add_refund(charge, amount) for amount in (100, 2000))
@@ -212,6 +215,7 @@ def test_an_operator_names_the_refund_that_paid_it(deployment, stuck):
     assert deployment.command("ledger", "verify").returncode == 0
 
 
+@pytest.mark.slow
 def test_the_processors_word_beats_the_operators(deployment, stuck):
     request_id, charge = stuck
     deployment.stripe.add_refund(charge, 2000, metadata={"gateway_refund": request_id})
@@ -222,6 +226,7 @@ def test_the_processors_word_beats_the_operators(deployment, stuck):
     assert "the processor has this refund" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_refund_given_up_reopens_if_money_moved_after_all(callbacks, deployment, stuck):
     request_id, charge = stuck
     deployment.command("refunds", "resolve", request_id, "--not-paid", "--note", "Gone")
@@ -234,6 +239,7 @@ def test_a_refund_given_up_reopens_if_money_moved_after_all(callbacks, deploymen
     assert deployment.alerts() == ["refund.reopened"]
 
 
+@pytest.mark.slow
 def test_a_reopened_refund_starts_its_duplicate_window_afresh(deployment, stuck):
     request_id, charge = stuck
     deployment.command("refunds", "resolve", request_id, "--not-paid", "--note", "Gone")
@@ -262,6 +268,7 @@ def test_it_is_not_sent_again_once_someone_has_refunded_the_same_by_hand(gateway
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_restore_does_not_resend_what_was_given_up_and_asked_again(deployment, stuck, tmp_path):
     request_id, charge = stuck
     deployment.command("ledger", "backup", tmp_path / "backup.db")

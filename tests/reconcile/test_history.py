@@ -49,6 +49,7 @@ def test_the_first_start_imports_ninety_days_into_history_and_no_cap(deployment)
     assert details(again)["rules"] == ["one-a-month"]
 
 
+@pytest.mark.slow
 def test_until_the_import_ends_only_refunds_that_need_no_history_are_judged(deployment):
     for n in range(150):
         refund_outside(deployment, 1 + n % 80)
@@ -89,6 +90,7 @@ def test_polling_finds_a_refund_that_bypassed_the_gateway(gateway):
     assert "outside the gateway" in gateway.command("refunds", "show", refund["id"]).stdout
 
 
+@pytest.mark.slow
 def test_polling_stays_within_the_smallest_read_allowance(gateway):
     def synced_through():
         return gateway.sql("SELECT synced_through FROM feeds")[0][0]

@@ -113,6 +113,7 @@ def test_escalating_lets_the_senior_stand_in(team):
     assert gateway.paid() == [50000]
 
 
+@pytest.mark.slow
 def test_a_hold_left_waiting_is_escalated_then_recalled_then_expires(team, receiver):
     (team.directory / "hook.key").write_text(new_secret())
     hook = {"url": receiver.url, "secret": "file:hook.key"}

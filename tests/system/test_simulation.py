@@ -16,7 +16,7 @@ from tests.system.simulation.scenario import crash_at_every_step, simulate
 
 SEEDS = range(300)
 SHARD_SIZE = 25
-QUICK_SEEDS = 50
+QUICK_SEEDS = 25
 
 # What the seeds must have exercised, so that a change cannot make them pass by doing nothing.
 EXERCISED = {

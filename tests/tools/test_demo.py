@@ -63,6 +63,7 @@ def run_printed(line):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_with_exit_it_tells_the_whole_story(tmp_path):
     done = run_command("demo", "--exit", cwd=tmp_path)
 

@@ -25,6 +25,7 @@ def examine(deployment):
     return done.returncode, {(f["status"], f["subject"]): f["message"] for f in findings}
 
 
+@pytest.mark.slow
 def test_a_sound_deployment_passes_and_nothing_is_paid_or_sent(deployment, mailbox, receiver):
     receiver.body = ECB_FILE.format(day=datetime.now(UTC).date()).encode()
     deployment.stripe.add_charge(5000)

@@ -217,6 +217,7 @@ def test_a_repeat_through_other_interfaces_pays_once(deployment, ways, order):
 
 
 @pytest.mark.parametrize("order", ORDERS[::6], ids=" ".join)
+@pytest.mark.slow
 def test_a_repeat_through_other_interfaces_is_the_same_hold(deployment, ways, order):
     charge = deployment.stripe.add_charge(90_000)
 

@@ -143,6 +143,7 @@ def test_round_numbers(value, rounded):
     assert f"{round_up(Decimal(value)):f}" == str(rounded)
 
 
+@pytest.mark.slow
 def test_the_demo_needs_nothing_and_shows_every_rule(command):
     text = command("--demo").stdout
     for rule in (

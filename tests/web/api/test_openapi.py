@@ -44,6 +44,7 @@ def test_every_route_answers_as_the_document_says(deployment, api, schema, recei
     assert len(succeeded) >= 20, "too few answers were successes to have tested their schemas"
 
 
+@pytest.mark.slow
 def test_answers_that_chance_would_not_reach_fit_the_document_too(deployment, api, schema, charge):
     held = api.hold(charge, 20_000)
     legs = [{"transactionId": deployment.stripe.add_charge(500)["id"], "amount": 5} for _ in "ab"]

@@ -75,6 +75,7 @@ def test_only_an_operator_resolves_an_unknown_outcome_and_with_a_note(gateway):
     assert "Resolved as not paid" in ops.read(f"/refunds/{unknown}")
 
 
+@pytest.mark.slow
 def test_a_dead_delivery_can_be_sent_again(callbacks, gateway):
     callbacks.status = 500
     gateway.reject(gateway.hold(gateway.stripe.add_charge(20000)))

@@ -40,6 +40,7 @@ def post(deployment, content, path="/mcp", **options):
     ("transport", "mode"),
     [("http", "auto"), ("http", "legacy"), ("sse", "legacy"), ("stdio", "auto")],
 )
+@pytest.mark.slow
 async def test_paid_held_and_denied_over_each_transport(deployment, charge, transport, mode):
     deployment.start(agent={"caps": {"per_refund": "600 USD"}})
     async with connect(deployment, transport, mode=mode) as client:
@@ -98,6 +99,7 @@ async def test_stripe_refund_is_offered_only_with_a_stripe_account(deployment):
         assert "stripe_refund" not in await tools(deployment)
 
 
+@pytest.mark.slow
 async def test_every_other_tool_gives_what_its_schema_says(deployment, api):
     customer = deployment.stripe.add_customer(email="pat@shop.example")
     first, second = (deployment.stripe.add_charge(90_000, customer=customer) for _ in range(2))
