@@ -23,7 +23,7 @@ from gateway.delivery.endpoints import load_endpoints
 from gateway.domain.events import EventType
 from gateway.ledger import outbox
 from gateway.pipeline.transitions import emit, subscribers
-from gateway.support.http import exchange, httpx_transport
+from gateway.support.http import HttpxTransport, exchange
 
 EVENTS = 5000
 IN_FLIGHT = 16
@@ -57,7 +57,7 @@ async def post_bare(url: str) -> None:
         for _ in range(EVENTS // IN_FLIGHT):
             await exchange(transport, "POST", url, headers={}, body=str(DATA), seconds=10)
 
-    async with httpx_transport() as transport:
+    async with HttpxTransport() as transport:
         await asyncio.gather(*(post_share(transport) for _ in range(IN_FLIGHT)))
 
 
@@ -75,7 +75,7 @@ async def measure(directory: Path, delay: float) -> None:
 
         async with (
             open_context(config) as context,
-            httpx_transport() as transport,
+            HttpxTransport() as transport,
             aclosing(Dispatcher(load_signer(config))) as dispatcher,
         ):
             ledger, endpoints = context.ledger, load_endpoints(config, transport)

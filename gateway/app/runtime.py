@@ -29,7 +29,7 @@ from gateway.services import privacy, rates
 from gateway.services import store_credit as credit_expiry
 from gateway.services.returns import lifecycle as return_expiry
 from gateway.support import logs
-from gateway.support.http import httpx_transport
+from gateway.support.http import HttpxTransport
 from gateway.support.signing import Signer
 from gateway.support.tomlfile import FileError
 
@@ -113,7 +113,7 @@ async def open_runtime(
         context = await stack.enter_async_context(
             open_context(config, clock=clock, transport=transport)
         )
-        runtime = Runtime(context, transport, await stack.enter_async_context(httpx_transport()))
+        runtime = Runtime(context, transport, await stack.enter_async_context(HttpxTransport()))
         await _note_policy(context)
         stack.push_async_callback(_wind_down, runtime)
         dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))

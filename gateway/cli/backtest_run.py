@@ -20,7 +20,7 @@ from gateway.config.settings import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period, system_clock
 from gateway.processors.registry import SOURCES
-from gateway.support.http import httpx_transport
+from gateway.support.http import HttpxTransport
 from gateway.support.text import printable
 from gateway.tools.backtest.formats import FORMATS
 from gateway.tools.backtest.from_ledger import read_ledger
@@ -62,7 +62,7 @@ def _read_ledger(job: Job, config: Config, window: Period) -> Timeline:
 
 
 async def _backtest(job: Job, source: Connection | Timeline, window: Period) -> Report:
-    async with httpx_transport() as connections:
+    async with HttpxTransport() as connections:
         reader = RetryingTransport(connections)
         if isinstance(source, Timeline):
             with _progress_bar() as progress:

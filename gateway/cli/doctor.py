@@ -41,11 +41,11 @@ async def _examine(config: "Config") -> list["Finding"]:
     from gateway.app.runtime import check_secrets, config_warnings
     from gateway.processors import registry
     from gateway.processors.transport import DirectTransport
-    from gateway.support.http import httpx_transport
+    from gateway.support.http import HttpxTransport
     from gateway.tools.doctor import Finding, Status, look_over, try_connections
 
     check_secrets(config)
-    async with DirectTransport() as direct, httpx_transport() as transport:
+    async with DirectTransport() as direct, HttpxTransport() as transport:
         adapters = registry.connect(config, direct)
         return [
             *await try_connections(config, adapters, transport),

@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from gateway.domain.errors import Unavailable
-from gateway.support.http import NeverSent, NoAnswer, exchange, httpx_transport
+from gateway.support.http import HttpxTransport, NeverSent, NoAnswer, exchange
 
 # Spoken to the gateway, whichever version the client speaks to the bridge.
 _PROTOCOL = "2025-11-25"
@@ -106,7 +106,7 @@ class _Gateway:
 
 async def run_bridge(endpoint: str, key: str) -> None:
     """Serve until stdin closes. Raises `Unavailable` if the gateway does not take the key."""
-    async with httpx_transport() as transport:
+    async with HttpxTransport() as transport:
         gateway = _Gateway(transport, endpoint, key)
         greeting = await gateway.greet()
         server: Server[Any] = Server(

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from gateway.processors import transport
 from gateway.processors.transport import DirectTransport
 from gateway.support import http
-from gateway.support.http import NeverSent, NoAnswer, exchange, httpx_transport
+from gateway.support.http import HttpxTransport, NeverSent, NoAnswer, exchange
 from tests.helpers.clock import eventually
 from tests.helpers.processes import free_port
 
@@ -62,7 +62,7 @@ async def stack():
     await asyncio.sleep(0.01)
 
 
-@pytest.fixture(params=[DirectTransport, httpx_transport], ids=["direct", "httpx"])
+@pytest.fixture(params=[DirectTransport, HttpxTransport], ids=["direct", "httpx"])
 def open_transport(request):
     return request.param
 
