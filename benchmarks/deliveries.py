@@ -1,6 +1,6 @@
 """How fast one webhook endpoint's backlog drains, beside bare posts to the same receiver.
 
-Run it with `python -m benchmarks.deliveries`. The receiver shares the courier's process.
+Run it with `python -m benchmarks.deliveries`. The receiver shares the dispatcher's process.
 """
 
 import asyncio

@@ -21,7 +21,7 @@ DAILY_CAP = 80_00
 _SEND_SECONDS = 0.15
 _KILLS_PER_DATABASE_CRASH = 5
 # Enough for a run at low priority on a busy machine.
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 @dataclass
@@ -182,7 +182,7 @@ class _Trial:
 
     def _wait(self, what, condition):
         try:
-            return eventually(condition, _PATIENCE_SECONDS)
+            return eventually(condition, _TIMEOUT_SECONDS)
         except AssertionError:
             raise TimeoutError(f"Gave up waiting for {what}. {self.load.unexpected[:3]}") from None
 
