@@ -7,7 +7,6 @@ days with quarter hours at its ends, and changing `server.timezone` needs no reb
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import TypeVar
 
 from gateway.domain.kinds import KINDS, Kind
@@ -199,7 +198,6 @@ def _summary(row: Row) -> MovementSummary:
 # What counts against the caps.
 
 
-@lru_cache(maxsize=1024)
 def totals(scope: str, period: Period) -> Query[Totals]:
     """`scope` is an agent's name or `ALL_AGENTS`."""
     start, end = to_millis(period.start), to_millis(period.end)
