@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gateway.ledger import LedgerUnavailable, store_credits
-from gateway.sandbox import CommitThenError, ErrorBeforeCommit
+from gateway.sandbox import CommitThenError, Delay, ErrorBeforeCommit
 from tests.helpers.api import APPROVER, OPERATOR, data, error, part
 from tests.helpers.deployment import OVER_100
 from tests.helpers.lifecycle import issue
@@ -69,6 +69,19 @@ def test_one_returns_refund_does_not_answer_for_anothers(deployment, api, charge
     part(data(api.refund(charge, 5000, returnId=first["id"])), moneyMoved="yes")
     api.hold(charge, 5000, returnId=second["id"], metadata={"pair": "second"})
     assert deployment.paid() == [5000]
+
+
+def test_an_inspection_waits_for_its_refund_when_the_worker_sends_it_first(deployment, api, charge):
+    path = delivered(api, charge)
+    # The worker comes round during the inspection's own read, and is still sending after it.
+    deployment.stripe.inject(Delay(0.7), method="GET", path="/v1/charges/*")
+    deployment.stripe.inject(Delay(1.0))
+
+    passed = data(api.post(f"{path}/inspect", by=OPERATOR, passed=True))
+
+    part(passed["refund"], state="succeeded", moneyMoved="yes")
+    assert deployment.paid() == [5000]
+    assert len(deployment.writes()) == 1
 
 
 def test_an_inspection_whose_refund_is_in_doubt_says_so(deployment, api, charge):
