@@ -4,9 +4,11 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from unittest.mock import AsyncMock
 
 import pytest
 
+from gateway import pipeline
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.ledger.db import sqlite_file
 from gateway.pipeline.refund import submit
@@ -76,7 +78,9 @@ def test_the_sdks_own_retry_receives_the_refund_that_was_committed(gateway):
 
 
 @pytest.mark.parametrize("fault", SAYS_NOTHING_CERTAIN, ids=repr)
-def test_not_finding_a_refund_is_no_proof(deployment, fault):
+def test_not_finding_a_refund_is_no_proof(deployment, fault, monkeypatch):
+    # The background job would resend it once the clock moves. This is about the repeat alone.
+    monkeypatch.setattr(pipeline, "recover_due", AsyncMock())
     gateway = deployment.start(agent={"caps": {"daily": "30 USD"}})
     charge = gateway.stripe.add_charge(5000)
     gateway.stripe.inject(fault)

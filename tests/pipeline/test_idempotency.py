@@ -6,7 +6,7 @@ import stripe
 from gateway.sandbox import Delay, ErrorBeforeCommit
 from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.clock import eventually
-from tests.helpers.deployment import OTHER_AGENT
+from tests.helpers.deployment import OTHER_AGENT, is_sync
 
 pytestmark = pytest.mark.both_databases
 
@@ -49,7 +49,7 @@ def test_the_same_key_replays_the_answer_without_asking_stripe(gateway):
     assert again.content == first.content
     assert again.headers["Idempotent-Replayed"] == "true"
     assert "Idempotent-Replayed" not in first.headers
-    assert len(gateway.stripe.requests) == 2
+    assert [r.method for r in gateway.stripe.requests if not is_sync(r)] == ["GET", "POST"]
 
 
 def test_the_same_key_with_other_parameters_is_an_idempotency_error(gateway):
