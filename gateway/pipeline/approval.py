@@ -20,7 +20,7 @@ from gateway.domain.payments import Payment, ProcessorAccount
 from gateway.domain.records import ApprovalStatus, Evaluation, RequestRecord, Vote
 from gateway.domain.states import State
 from gateway.ledger import Transaction, controls, journal, postings, records
-from gateway.pipeline import facts, holds, refund, settle, transitions
+from gateway.pipeline import facts, holds, refund, transitions
 from gateway.pipeline.authority import authority_over
 from gateway.pipeline.context import Context
 from gateway.pipeline.facts import ResolvedLeg
@@ -335,24 +335,15 @@ async def send_cleared(context: Context) -> None:
         """An account that cannot be read stops its own queue, and no other."""
         for start in range(0, len(queue), _BATCH_SIZE):
             batch = queue[start : start + _BATCH_SIZE]
-            await gather_all(_send_if_cleared(context, one) for one in batch)
+            await gather_all(send_if_cleared(context, one) for one in batch)
 
     await gather_all(map(work_through, queues.values()))
 
 
 async def send_if_cleared(context: Context, record: RequestRecord) -> RequestRecord:
-    """For a caller who is waiting to hear the outcome. Raises `Unavailable`."""
-    result = await _send_if_cleared(context, record)
-    if result.decided_now:
-        return result.record
-    # The worker may have got there first, and a send that is merely under way is not in doubt.
-    return await settle.wait_for_send(context, result.record)
-
-
-async def _send_if_cleared(context: Context, record: RequestRecord) -> ApprovalResult:
-    """Recheck it, then send it, deny it, or ask a person."""
+    """Recheck it, then send it, deny it, or ask a person. Raises `Unavailable`."""
     if not _is_cleared(record):
-        return ApprovalResult(record, Effect.TOO_LATE)
+        return record
     try:
         payments = await facts.reread_payments(context, record)
     except InvalidRequest:
@@ -368,7 +359,7 @@ async def _send_if_cleared(context: Context, record: RequestRecord) -> ApprovalR
             return ApprovalResult(current, Effect.TOO_LATE)
         return ApprovalResult(_recheck_cleared(tx, context, current, payments), Effect.TAKEN)
 
-    return await _recheck_and_send(context, recheck, log)
+    return (await _recheck_and_send(context, recheck, log)).record
 
 
 def _recheck_cleared(

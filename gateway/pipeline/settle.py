@@ -310,7 +310,8 @@ async def current_outcome(context: Context, record: RequestRecord) -> RequestRec
 
 
 async def wait_for_send(context: Context, record: RequestRecord) -> RequestRecord:
-    """Its sender may be in another process, so this watches the ledger. Raises `Unavailable`."""
+    """Until each leg is settled, or its sender's lease lapses. Raises `Unavailable`."""
+    # The sender may be in another process, so only the ledger can tell.
     while any(_is_being_sent(leg, context.clock()) for leg in record.movements):
         await asyncio.sleep(_POLL_SECONDS)
         record = await context.ledger.read(records.get(record.id))

@@ -1,12 +1,15 @@
 """Returns and store credit, with the bodies that RefundKit's SDK and docs send."""
 
+import asyncio
 import re
 
 import pytest
 
+from gateway.domain.errors import Unavailable
 from gateway.ledger import LedgerUnavailable, store_credits
 from gateway.sandbox import CommitThenError, Delay, ErrorBeforeCommit
 from tests.helpers.api import APPROVER, OPERATOR, data, error, part
+from tests.helpers.clock import eventually
 from tests.helpers.deployment import OVER_100
 from tests.helpers.lifecycle import issue
 
@@ -71,11 +74,24 @@ def test_one_returns_refund_does_not_answer_for_anothers(deployment, api, charge
     assert deployment.paid() == [5000]
 
 
-def test_an_inspection_waits_for_its_refund_when_the_worker_sends_it_first(deployment, api, charge):
-    path = delivered(api, charge)
-    # The worker comes round during the inspection's own read, and is still sending after it.
-    deployment.stripe.inject(Delay(0.7), method="GET", path="/v1/charges/*")
-    deployment.stripe.inject(Delay(1.0))
+@pytest.mark.parametrize("own_read", ["succeeds", "fails"])
+def test_an_inspection_waits_for_a_refund_that_the_worker_sends_first(
+    deployment, api, charge, monkeypatch, own_read
+):
+    path, processor = delivered(api, charge), deployment.runtime.context.processors["stripe"]
+
+    async def overtaken_read(*arguments):
+        """The first read of the payment lasts until someone else's send has arrived."""
+        monkeypatch.setattr(processor, "read_payment", read_payment)
+        payment = await read_payment(*arguments)
+        await asyncio.to_thread(eventually, deployment.writes)
+        if own_read == "fails":
+            raise Unavailable("The read timed out.")
+        return payment
+
+    read_payment = processor.read_payment
+    monkeypatch.setattr(processor, "read_payment", overtaken_read)
+    deployment.stripe.inject(Delay(0.5))
 
     passed = data(api.post(f"{path}/inspect", by=OPERATOR, passed=True))
 
