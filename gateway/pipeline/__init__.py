@@ -39,7 +39,7 @@ from gateway.pipeline.override import override_denial, why_not_overridable
 from gateway.pipeline.preview import Preview, preview_request
 from gateway.pipeline.recovery import look_up_stranded_sends, recover_due, resolve
 from gateway.pipeline.refund import submit
-from gateway.pipeline.settle import current_outcome, find_outcome, look_up, wait_for_send
+from gateway.pipeline.settle import current_outcome, find_outcome, look_up
 from gateway.pipeline.transitions import emit, people_told
 
 __all__ = [
@@ -92,6 +92,5 @@ __all__ = [
     "submit",
     "suspected_duplicate",
     "wait_for_return",
-    "wait_for_send",
     "why_not_overridable",
 ]

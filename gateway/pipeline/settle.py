@@ -300,21 +300,14 @@ async def find_outcome(context: Context, agent_id: str | None, any_id: str) -> R
 
 
 async def current_outcome(context: Context, record: RequestRecord) -> RequestRecord:
-    """Wait for a send in flight, and look up what is unknown."""
-    with suppress(Unavailable):  # Then the record stands as it is, which says "unknown".
-        record = await wait_for_send(context, record)
+    """Wait for a send in flight, in this process or another, and look up what is unknown."""
+    with suppress(Unavailable):  # Then the record stands as last read, which says "unknown".
+        while any(_is_being_sent(leg, context.clock()) for leg in record.movements):
+            await asyncio.sleep(_POLL_SECONDS)
+            record = await context.ledger.read(records.get(record.id))
         for leg in record.movements:
             if leg.state in IN_DOUBT:
                 record = await look_up(context, leg)
-    return record
-
-
-async def wait_for_send(context: Context, record: RequestRecord) -> RequestRecord:
-    """Until each leg is settled, or its sender's lease lapses. Raises `Unavailable`."""
-    # The sender may be in another process, so only the ledger can tell.
-    while any(_is_being_sent(leg, context.clock()) for leg in record.movements):
-        await asyncio.sleep(_POLL_SECONDS)
-        record = await context.ledger.read(records.get(record.id))
     return record
 
 

@@ -266,18 +266,11 @@ async def _change(
 
     rma = await context.ledger.write(write)
     if rma.status is ReturnStatus.COMPLETED and rma.request_id:
-        await _send_refund(context, rma.request_id)
+        # The pass is on record, so if this cannot be done now, the worker does it.
+        with suppress(Unavailable):
+            record = await context.ledger.read(records.get(rma.request_id))
+            await pipeline.send_if_cleared(context, record)
     return rma
-
-
-async def _send_refund(context: Context, request_id: str) -> None:
-    refund = records.get(request_id)
-    # The pass is on record, so if this cannot be done now, the worker does it.
-    with suppress(Unavailable):
-        await pipeline.send_if_cleared(context, await context.ledger.read(refund))
-    # It may even have got there first. A send that is merely under way is not in doubt.
-    with suppress(Unavailable):
-        await pipeline.wait_for_send(context, await context.ledger.read(refund))
 
 
 def _check_step(rma: Return, change: Update) -> None:

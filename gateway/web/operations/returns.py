@@ -11,7 +11,7 @@ from gateway.domain.inputs import MAX_NOTE_LENGTH
 from gateway.domain.returns import ItemCondition, ItemReason, ReturnMethod, ReturnStatus
 from gateway.domain.states import IN_DOUBT, State
 from gateway.ledger import records
-from gateway.pipeline import Outcome
+from gateway.pipeline import Outcome, current_outcome
 from gateway.services.returns import intake, lifecycle
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments
@@ -146,6 +146,9 @@ async def _with_refund(call: Call, rma: returns.Return) -> UpdatedReturn:
     if rma.request_id:
         with failures.after_paying():
             record = await call.context.ledger.read(records.get(rma.request_id))
+            # The worker got there first, and a send that is merely under way is not in doubt.
+            if record.state is State.SENDING:
+                record = await current_outcome(call.context, record)
         is_unclear = record.state in IN_DOUBT | {State.PARTIALLY_PAID}
         if rma.status is ReturnStatus.COMPLETED and is_unclear:
             failures.require_paid_or_held(Outcome(record), call.actor)

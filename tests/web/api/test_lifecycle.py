@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from gateway import pipeline
 from gateway.domain.errors import Unavailable
 from gateway.ledger import LedgerUnavailable, store_credits
 from gateway.sandbox import CommitThenError, Delay, ErrorBeforeCommit
@@ -78,19 +79,16 @@ def test_one_returns_refund_does_not_answer_for_anothers(deployment, api, charge
 def test_an_inspection_waits_for_a_refund_that_the_worker_sends_first(
     deployment, api, charge, monkeypatch, own_read
 ):
-    path, processor = delivered(api, charge), deployment.runtime.context.processors["stripe"]
+    path, send_if_cleared = delivered(api, charge), pipeline.send_if_cleared
 
-    async def overtaken_read(*arguments):
-        """The first read of the payment lasts until someone else's send has arrived."""
-        monkeypatch.setattr(processor, "read_payment", read_payment)
-        payment = await read_payment(*arguments)
+    async def overtaken(*arguments):
+        """Only the inspection comes this way, so the send that it waits for is the worker's."""
         await asyncio.to_thread(eventually, deployment.writes)
         if own_read == "fails":
             raise Unavailable("The read timed out.")
-        return payment
+        return await send_if_cleared(*arguments)
 
-    read_payment = processor.read_payment
-    monkeypatch.setattr(processor, "read_payment", overtaken_read)
+    monkeypatch.setattr(pipeline, "send_if_cleared", overtaken)
     deployment.stripe.inject(Delay(0.5))
 
     passed = data(api.post(f"{path}/inspect", by=OPERATOR, passed=True))
