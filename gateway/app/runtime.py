@@ -1,6 +1,6 @@
 """Wires a config into a working gateway, and keeps its background jobs running."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from gateway.config.advice import advice
 from gateway.delivery.dispatcher import Dispatcher
 from gateway.delivery.endpoints import load_endpoints
 from gateway.domain.errors import Unavailable
+from gateway.domain.records import Movement
 from gateway.domain.time import Clock, system_clock
 from gateway.ledger import Ledger, checkpoints, journal, open_ledger
 from gateway.ledger.db.sqlite_file import shared_filesystem
@@ -117,7 +118,8 @@ async def open_runtime(
         await _note_policy(context)
         stack.push_async_callback(_wind_down, runtime)
         dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))
-        await stack.enter_async_context(workers.running(context.ledger, _jobs(runtime, dispatcher)))
+        jobs = _jobs(runtime, dispatcher, await pipeline.find_stranded_sends(context))
+        await stack.enter_async_context(workers.running(context.ledger, jobs))
         yield runtime
 
 
@@ -148,11 +150,14 @@ def _give_event_stores(adapters: Mapping[str, Processor], ledger: Ledger) -> Non
             adapter.use_event_store(LedgerEventStore(ledger, adapter.id))
 
 
-def _jobs(runtime: Runtime, dispatcher: Dispatcher) -> Iterator[Job]:
+def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]) -> Iterator[Job]:
     def current(
         one_pass: Callable[[Context], Awaitable[object]],
     ) -> Callable[[], Awaitable[object]]:
         return lambda: one_pass(runtime.context)
+
+    def look_up_stranded(context: Context) -> Awaitable[object]:
+        return pipeline.look_up_stranded_sends(context, stranded)
 
     def sign_checkpoint(context: Context) -> Awaitable[object]:
         return checkpoints.sign_if_due(context.ledger, runtime.signer, context.clock())
@@ -162,7 +167,7 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher) -> Iterator[Job]:
         "rates", lambda: rates.refresh_if_due(runtime.context, runtime.to_others), is_shared=False
     )
     # Only once: afterwards a lease that lapses is what says that a sender is gone.
-    yield Job("stranded", current(pipeline.look_up_stranded_sends), None, is_shared=False)
+    yield Job("stranded", current(look_up_stranded), None, is_shared=False)
     yield Job("recovery", current(pipeline.recover_due))
     yield Job("webhooks", current(webhooks.follow_due))
     yield Job("delivery", lambda: dispatcher.dispatch(runtime.context, runtime.endpoints))

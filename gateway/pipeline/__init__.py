@@ -37,7 +37,12 @@ from gateway.pipeline.ingest import IngestResult, ingest_refunds, refresh_refund
 from gateway.pipeline.issuance import publish_credit, release_revoked_credit
 from gateway.pipeline.override import override_denial, why_not_overridable
 from gateway.pipeline.preview import Preview, preview_request
-from gateway.pipeline.recovery import look_up_stranded_sends, recover_due, resolve
+from gateway.pipeline.recovery import (
+    find_stranded_sends,
+    look_up_stranded_sends,
+    recover_due,
+    resolve,
+)
 from gateway.pipeline.refund import submit
 from gateway.pipeline.settle import current_outcome, find_outcome, look_up
 from gateway.pipeline.transitions import emit, people_told
@@ -66,6 +71,7 @@ __all__ = [
     "escalate",
     "expire_holds",
     "find_outcome",
+    "find_stranded_sends",
     "follow_up_due",
     "ingest_refunds",
     "look_up",

@@ -4,6 +4,7 @@ Look for our id. Failing that, send the same call under the same key, while the 
 still knows that key. Failing that, ask a person. Not finding a refund proves nothing.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -19,6 +20,7 @@ from gateway.ledger import Transaction, controls, journal, movements, postings, 
 from gateway.pipeline import ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
+from gateway.support import logs
 from gateway.support.concurrency import gather_all
 
 _BATCH_SIZE = 20
@@ -32,9 +34,21 @@ async def recover_due(context: Context) -> None:
     await gather_all(_check(context, movement) for movement in due)
 
 
-async def look_up_stranded_sends(context: Context) -> None:
-    """At start. A sender that died cannot be told from a live one, so its lease is left alone."""
-    stranded = await context.ledger.read(movements.in_state(State.SENDING))
+async def find_stranded_sends(context: Context) -> list[Movement]:
+    """Ask before serving, so that none of them is this process's own.
+
+    A failure is no reason not to start: `recover_due` takes each up once its lease lapses.
+    """
+    try:
+        return await context.ledger.read(movements.in_state(State.SENDING))
+    except Exception as error:
+        if not isinstance(error, Unavailable):  # The ledger has said so itself.
+            logs.exception("worker_failed", worker="stranded")
+        return []
+
+
+async def look_up_stranded_sends(context: Context, stranded: Sequence[Movement]) -> None:
+    """A sender that died cannot be told from a live one, so its lease is left alone."""
     for start in range(0, len(stranded), _BATCH_SIZE):
         await gather_all(
             settle.look_up(context, one) for one in stranded[start : start + _BATCH_SIZE]

@@ -1,10 +1,16 @@
 """Refunds in doubt: found by our id, sent again under their key, or put to a person."""
 
+import asyncio
 from datetime import UTC, datetime
+from threading import Event
+from unittest.mock import AsyncMock
 
 import pytest
 
+from gateway import pipeline
 from gateway.domain.payments import ProcessorAccount
+from gateway.ledger import movements
+from gateway.ledger.db.sql import Query, each
 from gateway.pipeline import ingest, recovery
 from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.helpers.checks import code, details
@@ -23,15 +29,21 @@ def lose(gateway, *faults, charge=None):
     return details(answer)["id"]
 
 
-def next_check(gateway, request_id):
-    """Move the clock to the next look, wait for it, and return how long that was."""
+def move_to_next_check(gateway, request_id):
+    """Return how many seconds away it was."""
     due = gateway.record(request_id).movement.check_at
     waited = (due - gateway.clock()).total_seconds()
     gateway.clock.set(due.isoformat())
+    return waited
+
+
+def next_check(gateway, request_id):
+    """Move the clock to the next look, wait for it, and return how long that was."""
+    waited = move_to_next_check(gateway, request_id)
 
     def is_done():
         movement = gateway.record(request_id).movement
-        return movement.check_at != due and movement.leased_until is None
+        return movement.check_at != gateway.clock() and movement.leased_until is None
 
     eventually(is_done)
     return waited
@@ -124,7 +136,7 @@ def test_a_frozen_agents_refund_is_looked_for_but_not_sent_again(gateway):
 
 def test_a_first_attempts_late_refusal_releases_nothing_after_a_resend(deployment):
     gateway = deployment.start()
-    gateway.stripe.inject(Delay(1))
+    gateway.stripe.inject(Delay(3))
     gateway.stripe.inject(DropConnection(), times=None)
     charge = gateway.stripe.add_charge(5000)
     with gateway.send_raw(f"charge={charge['id']}&amount=2000"):
@@ -142,13 +154,24 @@ def test_a_first_attempts_late_refusal_releases_nothing_after_a_resend(deploymen
     ("status", "event", "reserved"),
     [("succeeded", "refund.completed", 2000), ("failed", "refund.failed", 0)],
 )
-def test_a_pending_refund_is_followed_to_its_end(callbacks, gateway, status, event, reserved):
+def test_a_pending_refund_is_followed_to_its_end(
+    callbacks, deployment, monkeypatch, status, event, reserved
+):
+    # Passes are made by hand. One that was still ending as the clock moved would skip a look.
+    monkeypatch.setattr(pipeline, "recover_due", AsyncMock())
+    gateway = deployment.start()
     answer = gateway.refund(gateway.stripe.add_charge(5000, refund_status="pending"), 2000)
     request_id = answer.headers["Gateway-Id"]
-    assert [next_check(gateway, request_id) for _ in range(3)] == [30, 30, 60]
+
+    def look():
+        waited = move_to_next_check(gateway, request_id)
+        gateway.run(recovery.recover_due(gateway.runtime.context))
+        return waited
+
+    assert [look() for _ in range(3)] == [30, 30, 60]
 
     gateway.stripe.set_refund_status(answer.json(), status)
-    next_check(gateway, request_id)
+    look()
 
     assert (gateway.states(), gateway.reserved()) == ([status], reserved)
     assert [e["type"] for e in eventually(callbacks.events)] == [event]
@@ -174,6 +197,37 @@ def test_a_gateway_killed_while_sending_settles_it_on_the_next_start(
 
     eventually(lambda: deployment.states() == ["succeeded"])
     assert (deployment.paid(), deployment.reserved()) == ([2000], 2000)
+
+
+def test_a_start_does_not_take_its_own_first_send_for_a_stranded_one(deployment, monkeypatch):
+    look_up, looked = pipeline.look_up_stranded_sends, Event()
+
+    async def look_up_late(*arguments):
+        await asyncio.to_thread(eventually, deployment.paid)
+        await look_up(*arguments)
+        looked.set()
+
+    monkeypatch.setattr(pipeline, "look_up_stranded_sends", look_up_late)
+    gateway = deployment.start()
+    gateway.stripe.inject(Delay(3600, after_commit=True))
+
+    with gateway.send_raw(f"charge={gateway.stripe.add_charge(5000)['id']}"):
+        eventually(looked.is_set)
+        assert (gateway.paid(), gateway.states()) == ([5000], ["sending"])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [Query("SELECT * FROM gone", (), list), Query("SELECT 1", (), each(movements.from_row))],
+    ids=["failed-read", "damaged-row"],
+)
+def test_it_starts_even_if_stranded_sends_cannot_be_listed(deployment, monkeypatch, query):
+    monkeypatch.setattr(movements, "in_state", lambda state: query)
+    gateway = deployment.start()
+
+    gateway.refund(gateway.stripe.add_charge(5000), 2000)
+
+    assert gateway.paid() == [2000]
 
 
 @pytest.fixture

@@ -105,8 +105,12 @@ class Process:
                         await self._get_ready()
                     await asyncio.Event().wait()
 
+    async def _look_up_stranded(self):
+        stranded = await recovery.find_stranded_sends(self.context)
+        await recovery.look_up_stranded_sends(self.context, stranded)
+
     async def _get_ready(self):
-        self.spawn(recovery.look_up_stranded_sends(self.context))
+        self.spawn(self._look_up_stranded())
         pause = 0.25
         while True:
             with suppress(Unavailable):
