@@ -94,10 +94,10 @@ class Dispatcher:
             destination = await registry.find(endpoint)
             batch = Batch(registry.context, endpoint, destination, self._stopping)
             await batch.run()
-            if batch.backoff:
-                self._backoff_until[endpoint] = registry.context.clock() + batch.backoff
+            if batch.backoff_until:
+                self._backoff_until[endpoint] = batch.backoff_until
             # Waiting for the next pass lets events gather, and spares an endpoint that is down.
-            if batch.backoff or not batch.was_full_and_got_through:
+            if batch.backoff_until or not batch.was_full_and_got_through:
                 return
 
 
@@ -113,8 +113,8 @@ class Batch:
         self._stopping = stopping
         self._results: dict[str, Delivery] = {}
         self.was_full_and_got_through = False
-        # How long the endpoint is to be left alone afterwards.
-        self.backoff: timedelta | None = None
+        # The endpoint is to be left alone until then.
+        self.backoff_until: datetime | None = None
 
     async def run(self) -> None:
         ledger, batching, now = (
@@ -155,7 +155,7 @@ class Batch:
     async def _work(self, lanes: Iterator[list[Parcel]], closes_at: float) -> None:
         for lane in lanes:
             for parcel in lane:
-                if self.backoff or self._stopping.is_set() or time.monotonic() > closes_at:
+                if self.backoff_until or self._stopping.is_set() or time.monotonic() > closes_at:
                     return
                 await self._attempt(parcel)
 
@@ -165,7 +165,7 @@ class Batch:
                 was_sent = await self._destination.deliver([one.event for one in parcel])
         except Unavailable as error:
             pause = error.retry_after if isinstance(error, Undelivered) else None
-            self.backoff = self.backoff or pause
+            self._back_off(pause)
             self._fail(parcel, str(error), pause)
         except TimeoutError:
             self._fail(parcel, "timed out")
@@ -174,11 +174,15 @@ class Batch:
             logs.exception("delivery_crashed", endpoint=self._endpoint)
             self._fail(parcel, f"the gateway failed with {type(error).__name__}")
         else:
-            self.backoff = self.backoff or self._destination.batching.digest_every
+            self._back_off(self._destination.batching.digest_every)
             status = Status.DELIVERED if was_sent else Status.SKIPPED
             for one in parcel:
                 done = replace(one, status=status, due_at=None, last_error=None)
                 self._results[one.event.id] = done
+
+    def _back_off(self, pause: timedelta | None) -> None:
+        if pause and not self.backoff_until:
+            self.backoff_until = self._context.clock() + pause
 
     def _fail(self, parcel: Parcel, error: str, pause: timedelta | None = None) -> None:
         now = self._context.clock()

@@ -184,7 +184,6 @@ def test_slack_is_left_alone_for_as_long_as_it_asks(slack, deployment, receiver)
         gateway.refund(gateway.stripe.add_charge(5000))
         eventually(lambda: {row[0] for row in deliveries(gateway, "webhook:all")} == {"delivered"})
 
-    let_the_dispatcher_pass()  # The wait is counted from just after the failure is on record.
     gateway.clock.advance(seconds=39)
     hold(gateway)
     for _ in range(2):  # Slack's turn would come in either.
