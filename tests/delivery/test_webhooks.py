@@ -11,11 +11,10 @@ from standardwebhooks.webhooks import Webhook
 
 from gateway.auth.webhook_signing import new_secret
 from gateway.delivery import admin
-from gateway.delivery.dispatcher import RETRY_WAITS
 from gateway.domain.errors import InvalidRequest, NotFound
 from tests.helpers.checks import at_once
 from tests.helpers.clock import eventually
-from tests.helpers.outbox import deliveries, drained
+from tests.helpers.outbox import deliveries, drained, use_up_attempts
 from tests.helpers.receiver import Receiver
 
 pytestmark = pytest.mark.both_databases
@@ -106,10 +105,7 @@ def test_a_dead_delivery_is_listed_and_sent_again(start, receiver):
     receiver.status = 503
     gateway = start(events="refund.completed")
     refund(gateway)
-    eventually(lambda: deliveries(gateway, "webhook:erp")[0][2])
-    gateway.sql("UPDATE deliveries SET attempts = ?", len(RETRY_WAITS))
-    gateway.clock.advance(minutes=4)
-    eventually(lambda: deliveries(gateway, "webhook:erp")[0][0] == "dead")
+    use_up_attempts(gateway)
 
     [failed] = json.loads(gateway.command("deliveries", "list", "--json").stdout)
     assert (failed["endpoint"], failed["error"]) == ("webhook:erp", "HTTP 503")

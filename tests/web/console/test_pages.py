@@ -15,6 +15,7 @@ from tests.helpers import lifecycle
 from tests.helpers.clock import START, eventually
 from tests.helpers.console import OPERATOR, reload, sign_in, words
 from tests.helpers.deployment import AGENT, OTHER_AGENT, OVER_100
+from tests.helpers.outbox import use_up_attempts
 
 pytestmark = pytest.mark.both_databases
 
@@ -79,7 +80,7 @@ def test_only_an_operator_resolves_an_unknown_outcome_and_with_a_note(gateway):
 def test_a_dead_delivery_can_be_sent_again(callbacks, gateway):
     callbacks.status = 500
     gateway.reject(gateway.hold(gateway.stripe.add_charge(20000)))
-    gateway.pass_time(lambda: gateway.sql("SELECT 1 FROM deliveries WHERE status = 'dead'"), days=1)
+    use_up_attempts(gateway)
     from_before, callbacks.status = len(callbacks.received), 200
     ops = sign_in(gateway, OPERATOR)
     assert f"refund.rejected to agent:{AGENT}" in ops.read("/attention")
@@ -221,7 +222,7 @@ def test_an_operator_takes_a_return_through_inspection_to_its_refund(gateway, fi
     assert (finance.post(path, "inspect", result="passed").status_code, gateway.paid()) == (403, [])
     ops.post(path, "inspect", result="passed")
 
-    assert gateway.paid() == [20000]
+    assert eventually(gateway.paid) == [20000]
 
 
 def test_a_refund_that_waits_for_its_return_can_be_cancelled(gateway, finance):
