@@ -81,20 +81,30 @@ class Mailbox:
 
     def close(self):
         async def hang_up():
+            # `asyncio.Server` leaks a connection that it has just accepted when it is closed.
+            self._loop.remove_reader(self._server.sockets[0])
+            await _finish_callbacks()
             self._server.close()
             for session in self._sessions:
                 if session.transport:
                     session.transport.abort()
-            await asyncio.sleep(0.01)
+            await _finish_callbacks()
             others = asyncio.all_tasks() - {asyncio.current_task()}
             for task in others:
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
+            await _finish_callbacks()
 
         asyncio.run_coroutine_threadsafe(hang_up(), self._loop).result(10)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+async def _finish_callbacks():
+    """Opening or closing a connection takes a few turns of the loop, however long those are."""
+    for _ in range(10):
+        await asyncio.sleep(0)
 
 
 @pytest.fixture
