@@ -13,6 +13,7 @@ from tests.helpers.square import SquareSide
 
 pytest_plugins = [
     "tests.helpers.cli",
+    "tests.helpers.jitter",
     "tests.helpers.mailbox",
     "tests.helpers.slack",
     "tests.helpers.tiers",
