@@ -74,10 +74,10 @@ def test_a_lost_answer_is_asked_for_again_under_the_same_key(deployment, connect
 
 
 def test_a_timeout_says_that_money_may_have_moved_and_how_to_find_out(deployment, connect, charge):
-    deployment.stripe.inject(Delay(0.5))
+    deployment.stripe.inject(Delay(2))
 
     with pytest.raises(OutcomeUnknown, match="Money may have moved") as caught:
-        connect(timeout=0.2, max_retries=0).create_refund(charge, 2000)
+        connect(timeout=1, max_retries=0).create_refund(charge, 2000)
 
     error = pickle.loads(pickle.dumps(caught.value))  # As a task queue would.
     assert error.money_moved == "unknown"

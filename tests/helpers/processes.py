@@ -2,17 +2,24 @@
 
 import json
 import os
-import secrets
 import socket
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import cycle
+from random import Random
 
 import httpx
 
 from tests.helpers.clock import eventually
 
 COMMAND = [sys.executable, "-m", "gateway"]
+
+# Below those that the system hands out, and each worker has its own. They are shuffled in case
+# two runs share the machine.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_OWN_PORTS = range(10_000, 32_000)[_WORKER :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))]
+_PORTS = cycle(Random().sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 def environment(**variables):
@@ -32,9 +39,9 @@ def run_command(*arguments, cwd=None, **variables):
 
 
 def free_port():
-    """Below the ports that the system hands out, so that no other test's server can land on it."""
+    """No other test's server can land on it, however long it stays unbound."""
     while True:
-        port = secrets.choice(range(10_000, 32_000))
+        port = next(_PORTS)
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 

@@ -303,10 +303,11 @@ def test_without_the_ledger_nothing_is_forwarded(impatient):
 def test_a_result_that_cannot_be_settled_is_unknown_until_the_ledger_is_back(
     callbacks, impatient, is_disputed, state, paid
 ):
-    gateway, charge = impatient, impatient.stripe.add_charge(5000)
+    gateway = impatient.start(processors={"stripe": {"timeout": "30s"}})
+    charge = gateway.stripe.add_charge(5000)
     if is_disputed:
         gateway.stripe.add_dispute(charge)
-    gateway.stripe.inject(Delay(0.7))
+    gateway.stripe.inject(Delay(2))
 
     with ThreadPoolExecutor() as pool:
         call = pool.submit(gateway.refund, charge, 2000)

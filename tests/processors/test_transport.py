@@ -200,7 +200,7 @@ async def test_a_request_that_arrived_is_never_reported_unsent_or_sent_again(
         await server.post()
 
     with pytest.raises(NoAnswer) as failure:
-        await server.post(seconds=0.5)
+        await server.post(seconds=2)
 
     assert not isinstance(failure.value, NeverSent)
     assert len(server.requests) == 1 + on_reused_connection
@@ -226,7 +226,7 @@ async def test_waiting_in_vain_for_a_free_connection_is_never_sent(start, monkey
     server = await start([HANG], [OK])
 
     results = await asyncio.gather(
-        server.post(seconds=1), server.post(seconds=0.4), return_exceptions=True
+        server.post(seconds=3), server.post(seconds=2), return_exceptions=True
     )
 
     assert [type(result) for result in results] == [NoAnswer, NeverSent]
@@ -257,7 +257,7 @@ async def test_a_handshake_that_is_never_answered_is_never_sent(start):
     server = await start([HANG])
 
     with pytest.raises(NeverSent, match="timed out"):
-        await server.post(f"https://localhost:{server.port}/", seconds=0.4)
+        await server.post(f"https://localhost:{server.port}/", seconds=2)
 
     assert b"POST" not in b"".join(server.requests)
 
