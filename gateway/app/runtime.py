@@ -118,7 +118,7 @@ async def open_runtime(
         await _note_policy(context)
         stack.push_async_callback(_wind_down, runtime)
         dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))
-        jobs = _jobs(runtime, dispatcher, await pipeline.find_stranded_sends(context))
+        jobs = _jobs(runtime, dispatcher, await _stranded_sends(context))
         await stack.enter_async_context(workers.running(context.ledger, jobs))
         yield runtime
 
@@ -148,6 +148,15 @@ def _give_event_stores(adapters: Mapping[str, Processor], ledger: Ledger) -> Non
     for adapter in adapters.values():
         if isinstance(adapter, UsesEventStore):
             adapter.use_event_store(LedgerEventStore(ledger, adapter.id))
+
+
+async def _stranded_sends(context: Context) -> list[Movement]:
+    """A failure is no reason not to start: recovery takes each up once its lease lapses."""
+    try:
+        return await pipeline.find_stranded_sends(context)
+    except Exception as error:
+        workers.log_failure("stranded", error)
+        return []
 
 
 def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]) -> Iterator[Job]:

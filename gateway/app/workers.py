@@ -80,8 +80,12 @@ async def _keep_running(job: Job, lease: _Lease) -> None:
             await job.one_pass()
         except Exception as error:
             pause = _AFTER_FAILURE_SECONDS if job.is_shared else _RENEW_SECONDS
-            if not isinstance(error, Unavailable):  # Whatever was unavailable has said so.
-                logs.exception("worker_failed", worker=job.name)
+            log_failure(job.name, error)
         if pause is None:
             return
         await asyncio.sleep(pause)
+
+
+def log_failure(job_name: str, error: Exception) -> None:
+    if not isinstance(error, Unavailable):  # Whatever was unavailable has said so.
+        logs.exception("worker_failed", worker=job_name)

@@ -20,7 +20,6 @@ from gateway.ledger import Transaction, controls, journal, movements, postings, 
 from gateway.pipeline import ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
-from gateway.support import logs
 from gateway.support.concurrency import gather_all
 
 _BATCH_SIZE = 20
@@ -35,16 +34,8 @@ async def recover_due(context: Context) -> None:
 
 
 async def find_stranded_sends(context: Context) -> list[Movement]:
-    """Ask before serving, so that none of them is this process's own.
-
-    A failure is no reason not to start: `recover_due` takes each up once its lease lapses.
-    """
-    try:
-        return await context.ledger.read(movements.in_state(State.SENDING))
-    except Exception as error:
-        if not isinstance(error, Unavailable):  # The ledger has said so itself.
-            logs.exception("worker_failed", worker="stranded")
-        return []
+    """Ask before serving, so that none of them is this process's own."""
+    return await context.ledger.read(movements.in_state(State.SENDING))
 
 
 async def look_up_stranded_sends(context: Context, stranded: Sequence[Movement]) -> None:
