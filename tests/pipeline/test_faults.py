@@ -38,8 +38,12 @@ SAYS_NOTHING_CERTAIN = [
 
 
 @pytest.fixture
-def impatient(deployment, monkeypatch):
+def short_lock_wait(monkeypatch):
     monkeypatch.setattr(sqlite_file, "BUSY_TIMEOUT_SECONDS", 0.2)
+
+
+@pytest.fixture
+def impatient(deployment, short_lock_wait):
     return deployment.start(processors={"stripe": {"timeout": "1500ms"}})
 
 
@@ -301,9 +305,9 @@ def test_without_the_ledger_nothing_is_forwarded(impatient):
 )
 @pytest.mark.sqlite_only
 def test_a_result_that_cannot_be_settled_is_unknown_until_the_ledger_is_back(
-    callbacks, impatient, is_disputed, state, paid
+    callbacks, deployment, short_lock_wait, is_disputed, state, paid
 ):
-    gateway = impatient.start(processors={"stripe": {"timeout": "30s"}})
+    gateway = deployment.start(processors={"stripe": {"timeout": "30s"}})
     charge = gateway.stripe.add_charge(5000)
     if is_disputed:
         gateway.stripe.add_dispute(charge)
