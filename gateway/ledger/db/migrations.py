@@ -1,7 +1,8 @@
 """The schema, as the steps that build it. A released step is never edited: add the next one.
 
 Format 1 is the files in `schema/`: `refunds.sql`, then the rest by name. A table may refer only to
-those made before it. Times are milliseconds since the epoch. Amounts are ISO 4217 minor units.
+those made before it. Each later step is a file in `upgrades/`. Times are milliseconds since the
+epoch. Amounts are ISO 4217 minor units.
 """
 
 import sqlite3
@@ -20,8 +21,13 @@ def _initial() -> str:
     return "\n".join((directory / name).read_text(encoding="utf-8") for name in names)
 
 
+def _upgrade(version: int) -> str:
+    file = files("gateway.ledger") / "upgrades" / f"format_{version}.sql"
+    return file.read_text(encoding="utf-8")
+
+
 # Step N takes a ledger from format version N - 1 to N.
-MIGRATIONS: tuple[str, ...] = (_initial(),)
+MIGRATIONS: tuple[str, ...] = (_initial(), _upgrade(2))
 
 
 def statements(step: str) -> Iterator[str]:
