@@ -18,6 +18,7 @@ from gateway.sandbox.stripe.records import (
     Charge,
     Customer,
     Dispute,
+    Event,
     PaymentIntent,
     Record,
     Refund,
@@ -71,6 +72,7 @@ class Account:
         self.customer_balance_transactions = Table(CustomerBalanceTransaction, "customer")
         self.customers = Table(Customer, "email")
         self.disputes = Table(Dispute, "charge", "payment_intent")
+        self.events = Table(Event)
         self.invoice_payments = Table(InvoicePayment, "invoice", "payment_intent")
         self.invoices = Table(Invoice, "customer", "subscription")
         self.payment_intents = Table(PaymentIntent, "customer")
@@ -83,20 +85,23 @@ class Account:
     def announce(self, event_type: str, record: Record, previous: Json | None = None) -> None:
         """Queue an event that holds the record as it is now."""
         changes = {"previous_attributes": previous} if previous else {}
-        self._outbox.add(
-            {
-                "id": self.new_id("evt"),
-                "object": "event",
-                **({"account": self.id} if self._is_connected else {}),
-                "api_version": API_VERSION,
-                "created": self.timestamp(),
-                "data": {"object": record.render(), **changes},
-                "livemode": False,
-                "pending_webhooks": 1,
-                "request": {"id": None, "idempotency_key": None},
-                "type": event_type,
-            }
-        )
+        event: Json = {
+            "id": self.new_id("evt"),
+            "object": "event",
+            **({"account": self.id} if self._is_connected else {}),
+            "api_version": API_VERSION,
+            "created": self.timestamp(),
+            "data": {"object": record.render(), **changes},
+            "livemode": False,
+            "pending_webhooks": 1,
+            "request": {"id": None, "idempotency_key": None},
+            "type": event_type,
+        }
+        self._outbox.add(event)
+        if isinstance(record, Customer):  # Keeping a busy account's other events would cost much.
+            self.events.add(
+                Event(id=event["id"], created=event["created"], type=event_type, body=event)
+            )
 
     def move_balance(
         self, source: Charge | Refund, amount: int, movement_type: str, created: int

@@ -16,7 +16,10 @@ def adjust_balance(
     credit_note: CreditNote | None = None,
 ) -> CustomerBalanceTransaction:
     customer.currency = customer.currency or currency
+    was = customer.balance
     customer.balances[currency] += amount
+    changed = {"balance": was} if customer.balance != was else None
+    account.announce("customer.updated", customer, changed)
     transaction = CustomerBalanceTransaction(
         id=account.new_id("cbtxn"),
         created=account.timestamp(),

@@ -39,6 +39,7 @@ _LINKS: dict[str, dict[str, str]] = {
         "invoice": "invoice",
     },
     "dispute": {"charge": "charge", "payment_intent": "payment_intent"},
+    "event": {},
     "invoice": {
         "customer": "customer",
         "parent": "invoice.parent",

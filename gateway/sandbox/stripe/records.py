@@ -1,5 +1,6 @@
 """The objects Stripe holds. Rendering builds a fresh document, so no caller shares state."""
 
+import copy
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -44,6 +45,17 @@ class Customer(Record):
             "livemode": False,
             "metadata": dict(self.metadata),
         }
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Event(Record):
+    kind = "event"
+
+    type: str
+    body: Json
+
+    def _fields(self) -> Json:
+        return copy.deepcopy(self.body)
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -65,6 +65,7 @@ _ROUTES = {
     **_readable("charge", "customer", "payment_intent", "transfer_group"),
     **_readable("customer", "email", "test_clock"),
     **_readable("dispute", "charge", "payment_intent"),
+    **_readable("event", "type"),
     **_readable("payment_intent", "customer", "customer_account"),
     **_readable("refund", "charge", "payment_intent"),
     **_readable("credit_note", "customer", "customer_account", "invoice"),
