@@ -54,6 +54,7 @@ caps = {{ per_refund = {per_refund}, daily = {daily} }}
 expires_after = "72h"
 """
 _PACK_FOR = {"refund": "support-refunds", "store_credit": "store-credit"}
+_SAFEGUARDS = "safeguards"
 _DEFAULT_PORT = 8400
 _SANDBOX_KEY_FILE = "sandbox.key"
 
@@ -114,7 +115,7 @@ def init(
     typer.echo("Give it to the agent as GATEWAY_KEY, and point its Stripe SDK at the gateway:\n")
     print_columns(_sdk_lines(public_url), indent="  ")
     typer.echo(f"\nIts caps are {settings['per_refund']} a refund and {settings['daily']} a day.")
-    typer.echo(f"Its rules are those of {' and '.join(packs)}.")
+    typer.echo(f"Its rules are those of {', '.join(packs[:-1])} and {packs[-1]}.")
     typer.echo(f"Next: review them, {first}, then run `refund-gateway serve{option}`.")
     for warning in advice(load(config)):
         warn(warning)
@@ -154,7 +155,7 @@ def new_key(
 
 
 def _packs_around(name: str) -> list[str]:
-    """The chosen pack, and another if it alone would leave refunds or store credit unjudged."""
+    """The chosen pack, another if it would leave refunds or credit unjudged, and the safeguards."""
     from gateway.policy.packs import built_in_packs, load_pack
     from gateway.support.tomlfile import suggest
 
@@ -162,8 +163,11 @@ def _packs_around(name: str) -> list[str]:
     if name not in built_in:
         problem = f"`{name}` is not a built-in pack; {suggest(name, built_in)}"
         raise typer.BadParameter(problem, param_hint="--pack")
-    judged = {scope for rule in load_pack(built_in[name]).rules for scope in rule.applies_to}
-    return [name, *(pack for scope, pack in _PACK_FOR.items() if scope not in judged)]
+    chosen = [] if name == _SAFEGUARDS else [name]
+    rules = (rule for pack in chosen for rule in load_pack(built_in[pack]).rules)
+    judged = {scope for rule in rules for scope in rule.applies_to}
+    others = (pack for scope, pack in _PACK_FOR.items() if scope not in judged)
+    return [*chosen, *others, _SAFEGUARDS]
 
 
 def _port_behind(public_url: str) -> int:

@@ -35,6 +35,22 @@ WORDING: dict[str, tuple[str, str]] = {
         "The processor has {amount_text} from this gateway that the ledger lacked, as after a "
         "restore. It has been put back ({id}).",
     ),
+    EventType.REFUND_STALLED: (
+        "Cannot be sent",
+        "{amount_text} is cleared to be sent, but its payment cannot be read ({id}). No money has "
+        "moved, and the gateway goes on trying.",
+    ),
+    EventType.RETURN_UNPAID: (
+        "Returned, and not refunded",
+        "The return {rma_number} passed inspection, and its refund came to nothing. The customer "
+        "may still be owed money.",
+    ),
+    EventType.RETURN_OVERDUE: (
+        "Return overdue",
+        "The return {rma_number} was sent, and is past its deadline with no news. Record what "
+        "became of it, or reject it.",
+    ),
+    EventType.REFUND_UNREADABLE: ("Set aside", "{message}"),
     EventType.CAP_NEARLY_REACHED: ("Cap nearly reached", "{message}"),
     EventType.REFUND_BYPASSED: (
         "Refund outside the gateway",

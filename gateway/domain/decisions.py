@@ -89,8 +89,10 @@ class Case:
     history: History
     rates: Rates
     now: datetime
-    # A request of the same amount, lately paid on this payment.
+    # The id of a request or an external refund of the same amount, lately paid on this payment.
     resembles: str | None = None
+    # The customer may have refunds that `history` lacks, so whatever needs it is taken to match.
+    history_is_short: bool = False
     # It is already held, and is being judged again before it is sent.
     is_recheck: bool = False
     # Times that this payment or its payer has been flagged as suspicious.

@@ -34,7 +34,7 @@ class EventType(StrEnum):
     """Nobody decided in time."""
     REFUND_UNKNOWN = "refund.unknown"
     """It was sent, but not confirmed."""
-    # These five also raise an alert.
+    # These seven also raise an alert.
     REFUND_UNRESOLVED = "refund.unresolved"
     """A person must find out whether it was paid."""
     REFUND_FAILED_LATE = "refund.failed_late"
@@ -45,6 +45,10 @@ class EventType(StrEnum):
     """The processor had a gateway refund that the ledger lacked."""
     REFUND_BYPASSED = "refund.bypassed"
     """An external refund was found."""
+    REFUND_STALLED = "refund.stalled"
+    """A hold is cleared to be sent, but its payment has been unreadable for 15 minutes."""
+    REFUND_UNREADABLE = "refund.unreadable"
+    """The processor listed an object that the gateway cannot understand. It was set aside."""
     APPROVAL_PENDING = "approval.pending"
     """A request is held, or other approvers were asked."""
     APPROVAL_ESCALATED = "approval.escalated"
@@ -69,6 +73,10 @@ class EventType(StrEnum):
     """They passed."""
     RETURN_REJECTED = "return.rejected"
     """The return was refused, failed, was cancelled or lapsed."""
+    RETURN_OVERDUE = "return.overdue"
+    """It was sent, is past its deadline, and has had no news for a week."""
+    RETURN_UNPAID = "return.unpaid"
+    """It passed, and its refund was denied, expired or failed."""
     DISPUTE_RISK_FLAGGED = "dispute.risk_flagged"
     """A payment was flagged, or a request's risk is high or critical."""
     STORE_CREDIT_ISSUED = "store_credit.issued"
@@ -99,6 +107,10 @@ ALERTS = frozenset(
         EventType.REFUND_REOPENED,
         EventType.REFUND_RECOVERED,
         EventType.REFUND_BYPASSED,
+        EventType.REFUND_STALLED,
+        EventType.REFUND_UNREADABLE,
+        EventType.RETURN_OVERDUE,
+        EventType.RETURN_UNPAID,
         EventType.CAP_NEARLY_REACHED,
     }
 )

@@ -120,6 +120,15 @@ class EarlierRefund:
     amount: Money
     at: datetime
     state: State
+    # The processor's.
+    id: str | None = None
+    # `None` if only the processor knows of it.
+    movement: MovementSummary | None = None
+
+    def is_for(self, amount: Money) -> bool:
+        """An approver may have paid less than was asked, and a note's refund is only part of it."""
+        own = self.movement
+        return amount == self.amount or (own is not None and amount in (own.amount, own.asked))
 
 
 # A movement serves as it is: a customer may have thousands, and every verdict goes through them.
@@ -138,6 +147,10 @@ class History:
     def by_customer(self) -> tuple[PastRefund, ...]:
         return self.on_payment + self.on_other_payments
 
+    def equal_to(self, amount: Money) -> list[EarlierRefund]:
+        """Those on this payment, of any age and kind."""
+        return [earlier for earlier in self.on_payment if earlier.is_for(amount)]
+
 
 def merge_history(
     payment: Payment, movements: Iterable[MovementSummary], *, leave_out: Collection[str] = ()
@@ -149,12 +162,7 @@ def merge_history(
     """
     by_id = {refund.id: refund for refund in payment.refunds}
     by_tag = {refund.movement_id: refund for refund in payment.refunds}
-    listed = [
-        EarlierRefund(refund.amount, refund.created_at, refund.state)
-        for refund in payment.refunds
-        if refund.state in LIVE and refund.movement_id not in leave_out
-    ]
-
+    matched: dict[str, MovementSummary] = {}
     unlisted: list[EarlierRefund] = []
     elsewhere: list[MovementSummary] = []
     # The part of a credit note that is not a refund.
@@ -163,12 +171,21 @@ def merge_history(
     for movement in movements:
         if movement.state not in LIVE or movement.id in leave_out:
             continue
+        refund_id = movement.processor_refund_id
         if movement.payment != own:
             elsewhere.append(movement)
-        elif same := by_tag.get(movement.id) or by_id.get(movement.processor_refund_id or ""):
+        elif same := by_tag.get(movement.id) or by_id.get(refund_id or ""):
+            matched[same.id] = movement
             beyond_listed += max(0, movement.amount.minor - same.amount.minor)
         else:
-            unlisted.append(EarlierRefund(movement.amount, movement.at, movement.state))
+            unlisted.append(
+                EarlierRefund(movement.amount, movement.at, movement.state, refund_id, movement)
+            )
+    listed = [
+        EarlierRefund(one.amount, one.created_at, one.state, one.id, matched.get(one.id))
+        for one in payment.refunds
+        if one.state in LIVE and one.movement_id not in leave_out
+    ]
 
     currency = payment.currency
     at_processor = max(payment.refunded.minor, sum(refund.amount.minor for refund in listed))

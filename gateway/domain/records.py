@@ -94,6 +94,8 @@ class ExternalRefund:
     """A refund that bypassed the gateway. It counts in history, and in no agent's caps."""
 
     id: str
+    # Of a credit note, only what it gave back other than by refund.
+    kind: Kind = Kind.REFUND
     processor_id: str
     account: str | None
     payment_id: str

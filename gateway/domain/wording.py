@@ -100,10 +100,10 @@ def summarise(record: RequestRecord) -> dict[str, Any]:
 def summarise_external(refund: ExternalRefund) -> dict[str, Any]:
     return {
         "id": refund.id,
-        "kind": Kind.REFUND,
+        "kind": refund.kind,
         "state": refund.state,
         "money_moved": refund.state.money_moved,
-        "message": f"The refund of {refund.amount} was made outside the gateway.",
+        "message": f"The {refund.kind.noun} of {refund.amount} was made outside the gateway.",
         "bypassed": True,
         "agent": None,
         "processor": refund.processor_id,

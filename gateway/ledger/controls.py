@@ -62,22 +62,28 @@ def risk_marks_of(payer_key: str) -> Query[list[RiskMark]]:
     )
 
 
-def raise_alert(tx: Transaction, kind: EventType, movement_id: str, now: datetime) -> bool:
-    """False if it had been raised before."""
-    statement = (
-        "INSERT INTO alerts (kind, movement_id, raised_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-    )
-    return bool(tx.execute(statement, [kind, movement_id, to_millis(now)]))
-
-
-def close_alert(
-    tx: Transaction, kind: EventType, movement_id: str, actor: str, now: datetime
+def raise_alert(
+    tx: Transaction, kind: EventType, subject: str, now: datetime, *, again: bool = False
 ) -> bool:
+    """`subject` is the id of what it is about. False if it had been raised before.
+
+    With `again`, one that the gateway itself has closed is raised anew.
+    """
+    if again:
+        statement = "DELETE FROM alerts WHERE subject = ? AND kind = ? AND closed_by = ?"
+        tx.execute(statement, [subject, kind, journal.GATEWAY])
+    statement = (
+        "INSERT INTO alerts (kind, subject, raised_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    )
+    return bool(tx.execute(statement, [kind, subject, to_millis(now)]))
+
+
+def close_alert(tx: Transaction, kind: EventType, subject: str, actor: str, now: datetime) -> bool:
     statement = (
         "UPDATE alerts SET closed_at = ?, closed_by = ?"
-        " WHERE movement_id = ? AND kind = ? AND closed_at IS NULL"
+        " WHERE subject = ? AND kind = ? AND closed_at IS NULL"
     )
-    return bool(tx.execute(statement, [to_millis(now), actor, movement_id, kind]))
+    return bool(tx.execute(statement, [to_millis(now), actor, subject, kind]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,17 +107,16 @@ def notes_on(request_id: str) -> Query[list[Note]]:
 
 
 def mark_alert_seen(
-    tx: Transaction, kind: EventType, movement_id: str, actor: str, now: datetime
+    tx: Transaction, kind: EventType, subject: str, actor: str, now: datetime
 ) -> bool:
     """False if there was nothing to mark. An expiry has an alert only once it has been seen."""
     statement = "SELECT request_id, state FROM movements WHERE id = ?"
-    row = tx.read(Query(statement, [movement_id], sql.first(lambda row: row)))
-    if row is None:
+    movement = tx.read(Query(statement, [subject], sql.first(lambda row: row)))
+    if kind is EventType.REFUND_EXPIRED and movement and movement["state"] == "expired":
+        raise_alert(tx, kind, subject, now)
+    if not close_alert(tx, kind, subject, actor, now):
         return False
-    if kind is EventType.REFUND_EXPIRED and row["state"] == "expired":
-        raise_alert(tx, kind, movement_id, now)
-    if not close_alert(tx, kind, movement_id, actor, now):
-        return False
-    detail = {"alert": kind, "movement": movement_id}
-    journal.append(tx, journal.Entry(now, "alert_seen", actor, row["request_id"], detail))
+    detail = {"alert": kind, "movement" if movement else "subject": subject}
+    request_id = movement["request_id"] if movement else None
+    journal.append(tx, journal.Entry(now, "alert_seen", actor, request_id, detail))
     return True

@@ -8,6 +8,7 @@ a digest only where it is set, which leaves every older request's digest as it w
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter
 
 from gateway.domain.decisions import Facts, Match
 from gateway.domain.ids import digest
+from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payer, Payment, ProcessorRefund
 from gateway.domain.records import ProcessorCall, ProcessorReply, RequestRecord, Vote
@@ -44,6 +46,19 @@ class ReturnDetails:
     metadata: dict[str, str]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Bookmark:
+    """How far a read of a processor's lists has got."""
+
+    kinds: tuple[Kind, ...]
+    began: datetime
+    since: datetime
+    cursor: str | None = None
+    # Of what it has been through.
+    count: int = 0
+    newest: datetime | None = None
+
+
 # The JSON keys of each stored class. A new field needs a default, since older rows lack it.
 _STORED_FIELDS: dict[type, str] = {
     RefundRequest: """agent_id interface kind legs reason metadata items return_id credit
@@ -65,6 +80,7 @@ _STORED_FIELDS: dict[type, str] = {
     ProcessorCall: "path body account api_version",
     ProcessorReply: "status body request_id",
     ReturnDetails: "items shipment customer_email customer_notes inspection_notes metadata",
+    Bookmark: "kinds began since cursor count newest",
     ReturnItem: "sku quantity reason name condition",
     Shipment: "carrier tracking_number label_url shipped_at received_at",
 }
@@ -99,6 +115,7 @@ def _check_fields(stored_type: Any) -> None:
         _check_fields(inner)
 
 
+BOOKMARK = Codec[Bookmark](Bookmark)
 CALL = Codec[ProcessorCall](ProcessorCall)
 FACTS = Codec[Facts](Facts)
 MATCHES = Codec[tuple[Match, ...]](tuple[Match, ...])

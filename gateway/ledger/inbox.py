@@ -3,11 +3,13 @@
 The table `cues` has processors' webhooks, and `notebooks` their event stores.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import from_millis, to_millis
+from gateway.ledger import movements
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
 
@@ -43,9 +45,16 @@ def forget(tx: Transaction, received_before: datetime) -> None:
     tx.execute(statement, [to_millis(received_before)])
 
 
-def due(now: datetime, limit: int) -> Query[list[QueuedEvent]]:
-    statement = "SELECT * FROM cues WHERE due_at <= ? ORDER BY due_at LIMIT ?"
-    return Query(statement, [to_millis(now), limit], sql.each(_queued))
+def due(
+    now: datetime, latest: datetime, but_for: Sequence[str], limit: int
+) -> Query[list[QueuedEvent]]:
+    """Only a wrong clock can have put one after `latest`. `but_for` has processors to leave out."""
+    return Query(
+        f"""SELECT * FROM cues WHERE (due_at <= ? OR due_at > ?) AND {movements.not_at(but_for)}
+            ORDER BY due_at LIMIT ?""",
+        [to_millis(now), to_millis(latest), *but_for, limit],
+        sql.each(_queued),
+    )
 
 
 def _key(event: QueuedEvent) -> tuple[str, str, str]:

@@ -18,7 +18,7 @@ from gateway.domain.states import LIVE, PAID, State
 from gateway.domain.time import Period, from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Query, Row
+from gateway.ledger.db.sql import Params, Query, Row
 
 T = TypeVar("T")
 
@@ -85,10 +85,27 @@ def state_of_refund(processor_id: str, refund_id: str) -> Query[State | None]:
     )
 
 
-def due_for_check(now: datetime, limit: int) -> Query[list[Movement]]:
+def not_at(processor_ids: Sequence[str]) -> str:
+    """A condition that takes `processor_ids` as its parameters."""
+    marks = ", ".join("?" * len(processor_ids))
+    return f"processor_id NOT IN ({marks})" if processor_ids else "1 = 1"
+
+
+def due_for_check(now: datetime, but_for: Sequence[str], limit: int) -> Query[list[Movement]]:
+    """`but_for` has the ids of the processors to leave out."""
     return Query(
-        "SELECT * FROM movements WHERE check_at <= ? ORDER BY check_at LIMIT ?",
-        [to_millis(now), limit],
+        f"""SELECT * FROM movements WHERE check_at <= ? AND {not_at(but_for)}
+            ORDER BY check_at LIMIT ?""",
+        [to_millis(now), *but_for, limit],
+        sql.each(from_row),
+    )
+
+
+def checked_after(moment: datetime, *, if_pending: datetime) -> Query[list[Movement]]:
+    """Those whose next check is later than that. Pending ones, which are many, have their own."""
+    return Query(
+        "SELECT * FROM movements WHERE check_at > ? AND (state <> 'pending' OR check_at > ?)",
+        [to_millis(moment), to_millis(if_pending)],
         sql.each(from_row),
     )
 
@@ -115,6 +132,7 @@ def paid_between(
     return Query(
         f"""SELECT id, processor_refund_id FROM movements
             WHERE created_at < ? AND sent_at >= ? AND sent_at < ? AND kind IN {_SENT_KINDS}
+              AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
               AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
             ORDER BY created_at""",
         [*map(to_millis, (until, since, until)), processor_id, account or ""],
@@ -177,6 +195,10 @@ def asked_of(leg: Leg) -> Query[list[MovementSummary]]:
     return Query(_ASKED_OF, [named, named, leg.processor_id, leg.account or ""], sql.each(_summary))
 
 
+def summaries(condition: str, params: Params) -> Query[list[MovementSummary]]:
+    return Query(f"{_SUMMARY} WHERE {condition}", params, sql.each(_summary))
+
+
 def _summary(row: Row) -> MovementSummary:
     return MovementSummary(
         id=row["id"],
@@ -217,11 +239,13 @@ def totals(scope: str, period: Period) -> Query[Totals]:
 
 
 def open_holds(scope: str) -> Query[Totals]:
-    """Their number alone. `scope` is an agent's name or `ALL_AGENTS`."""
+    """The number that wait for a person. `scope` is an agent's name or `ALL_AGENTS`."""
     condition, params = ("", []) if scope == ALL_AGENTS else ("AND agent_id = ?", [scope])
     return Query(
         f"""SELECT '' AS currency, 0 AS amount, COUNT(*) AS movements FROM movements
-            WHERE state = 'held' AND leg = 0 {condition}""",
+            WHERE state = 'held' AND leg = 0 {condition} AND EXISTS (
+                SELECT 1 FROM approvals WHERE request_id = movements.id AND status = 'pending'
+            )""",
         params,
         lambda rows: Totals(count=int(rows[0]["movements"])),
     )
@@ -275,6 +299,7 @@ def newest_external(limit: int) -> Query[list[ExternalRefund]]:
 def _external(row: Row) -> ExternalRefund:
     return ExternalRefund(
         id=row["id"],
+        kind=Kind(row["kind"]),
         processor_id=row["processor_id"],
         account=row["account"],
         payment_id=row["payment_id"],

@@ -1,16 +1,16 @@
-"""Writes requests, movements, approvals and idempotency keys. Only the pipeline may import this.
+"""Writes requests, movements, claims, approvals and keys. Only the pipeline may import this.
 
 A movement's write also keeps the usage buckets equal to the rows, so no movement can enter or leave
 a reserved state without its share of the caps. The only other writer of these tables is erasure,
 which blanks text and changes no amount or state.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 from gateway.domain.decisions import Verdict
 from gateway.domain.ids import digest
-from gateway.domain.kinds import Kind
 from gateway.domain.records import Approval, Evaluation, ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import RefundRequest, Repeat
 from gateway.domain.states import NEXT_STATES, RESERVED, State
@@ -82,7 +82,7 @@ def _insert_movement(tx: Transaction, movement: Movement, leg: int) -> None:
     }
     sql.insert(tx, "movements", fixed | _reservation(movement) | _progress(movement))
     if movement.state in RESERVED:
-        _claim_caps(tx, movement)
+        _reserve_caps(tx, movement)
 
 
 def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
@@ -100,12 +100,12 @@ def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
         raise IllegalTransition(f"{change}, but the row has moved on")
 
     if after.state in RESERVED and before.state not in RESERVED:
-        _claim_caps(tx, after)
+        _reserve_caps(tx, after)
     elif before.state in RESERVED and after.state not in RESERVED:
         _release_caps(tx, before)
 
 
-def _claim_caps(tx: Transaction, movement: Movement) -> None:
+def _reserve_caps(tx: Transaction, movement: Movement) -> None:
     _add_usage(tx, movement, +1)
 
 
@@ -159,6 +159,12 @@ def _progress(movement: Movement) -> dict[str, str | int | None]:
 
 
 # What is kept beside a request's movements.
+
+
+def add_claims(tx: Transaction, movement_id: str, subjects: Iterable[str]) -> None:
+    statement = "INSERT INTO claims (subject, movement_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
+    for subject in subjects:
+        tx.execute(statement, [subject, movement_id])
 
 
 def add_evaluation(tx: Transaction, request_id: str, evaluation: Evaluation) -> None:
@@ -268,7 +274,7 @@ def insert_external(tx: Transaction, refund: ExternalRefund) -> None:
     made_at = to_millis(refund.created_at)
     row: dict[str, str | int | None] = {
         "id": refund.id,
-        "kind": Kind.REFUND,
+        "kind": refund.kind,
         "processor_id": refund.processor_id,
         "account": refund.account,
         "payment_id": refund.payment_id,

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from gateway.domain.decisions import Decision, Verdict
 from gateway.domain.records import Approval, ApprovalStatus, Evaluation, RequestRecord
-from gateway.domain.states import LIVE, State
+from gateway.domain.states import State
 from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import formats, movements
 from gateway.ledger.db import sql
@@ -106,24 +106,14 @@ def due_for_follow_up(now: datetime, limit: int) -> Query[list[RequestRecord]]:
     )
 
 
-def cleared_to_send(limit: int) -> Query[list[RequestRecord]]:
-    """Those that are held, and wait for neither a return nor a person."""
+def cleared_to_send(but_for: Sequence[str], limit: int) -> Query[list[RequestRecord]]:
+    """Those that are held, and wait for neither a return nor a person, but for some processors'."""
     return among(
-        """SELECT held.id FROM movements AS held JOIN requests AS asked ON asked.id = held.id
+        f"""SELECT held.id FROM movements AS held JOIN requests AS asked ON asked.id = held.id
            WHERE held.state = 'held' AND asked.awaited_return IS NULL AND NOT EXISTS (
                SELECT 1 FROM approvals WHERE request_id = held.id AND status <> 'approved'
-           ) LIMIT ?""",
-        [limit],
-    )
-
-
-def overriding(request_id: str) -> Query[list[RequestRecord]]:
-    """The live requests that an approver made in place of this denied one."""
-    return among(
-        f"""SELECT later.id FROM requests AS later
-            JOIN movements AS legs ON legs.request_id = later.id
-            WHERE later.overrides = ? AND legs.state IN {sql.literals(LIVE)}""",
-        [request_id],
+           ) AND {movements.not_at(but_for)} LIMIT ?""",
+        [*but_for, limit],
     )
 
 

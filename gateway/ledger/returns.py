@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
+from gateway.domain.events import EventType
 from gateway.domain.returns import (
     CLOSED,
     NOT_SENT,
@@ -112,6 +113,21 @@ def page(
 def due_to_lapse(now: datetime, limit: int) -> Query[list[Return]]:
     condition = f"status IN {sql.literals(NOT_SENT)} AND deadline <= ?"
     return _where(condition, [to_millis(now), limit], "LIMIT ?")
+
+
+def overdue(now: datetime, quiet_since: datetime, limit: int) -> Query[list[Return]]:
+    """Sent, past its deadline and with no news, of which nobody has been told."""
+    condition = f"""
+        status IN {sql.literals(set(ReturnStatus) - NOT_SENT - CLOSED)}
+        AND deadline <= ? AND updated_at <= ? AND NOT EXISTS (
+            SELECT 1 FROM alerts WHERE subject = returns.id AND kind = '{EventType.RETURN_OVERDUE}'
+        )"""
+    return _where(condition, [to_millis(now), to_millis(quiet_since), limit], "LIMIT ?")
+
+
+def among(ids: str, params: Params) -> Query[list[Return]]:
+    """`ids` is a SELECT of returns' ids."""
+    return _where(f"id IN ({ids})", params)
 
 
 def due_for_erasure(closed_by: datetime, limit: int) -> Query[list[Return]]:

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import from_millis, to_millis
+from gateway.ledger import formats
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Row, Transaction
+from gateway.ledger.formats import Bookmark
+
+Read = Literal["sync", "review"]
 
 _THIS_ACCOUNT = "processor_id = ? AND account = ?"
 
@@ -19,10 +24,14 @@ class SyncCursor:
     import_cursor: str | None
     imported: int
     is_imported: bool
-    # Every refund made before this has been seen.
+    # When the last sync began, by the gateway's clock.
     synced_through: datetime
+    # When the newest refund that a sync has seen was made, by the processor's.
+    listed_through: datetime | None
     # When older refunds were last read again, for those that have failed since.
     reviewed_at: datetime
+    sync_bookmark: Bookmark | None
+    review_bookmark: Bookmark | None
 
 
 def start(tx: Transaction, account: ProcessorAccount, is_live: bool, now: datetime) -> None:
@@ -55,14 +64,34 @@ def note_imported(
     )
 
 
-def note_synced(
-    tx: Transaction, account: ProcessorAccount, through: datetime, *, reviewed: bool
+def save_bookmark(
+    tx: Transaction, account: ProcessorAccount, read: Read, bookmark: Bookmark | None
 ) -> None:
-    at = to_millis(through)
-    columns = ("synced_through", "reviewed_at") if reviewed else ("synced_through",)
-    for column in columns:
-        statement = f"UPDATE feeds SET {column} = ? WHERE {_THIS_ACCOUNT} AND {column} < ?"
-        tx.execute(statement, [at, *_key(account), at])
+    stored = formats.BOOKMARK.dump(bookmark) if bookmark else None
+    statement = f"UPDATE feeds SET {read}_bookmark = ? WHERE {_THIS_ACCOUNT}"
+    tx.execute(statement, [stored, *_key(account)])
+
+
+def note_finished(tx: Transaction, account: ProcessorAccount, read: Read, last: Bookmark) -> None:
+    """The gateway's own times are replaced even by earlier ones, since they may have been wrong."""
+    began, where = to_millis(last.began), _key(account)
+    save_bookmark(tx, account, read, None)
+    column = "synced_through" if read == "sync" else "reviewed_at"
+    tx.execute(f"UPDATE feeds SET {column} = ? WHERE {_THIS_ACCOUNT}", [began, *where])
+    if read == "review":
+        tx.execute(
+            f"""UPDATE feeds SET started_at = ?
+                WHERE {_THIS_ACCOUNT} AND started_at > ? AND imported_at IS NOT NULL""",
+            [began, *where, began],
+        )
+    elif last.newest:
+        # A list that was read later than another may have newer items than that one has shown.
+        newest = min(to_millis(last.newest), began)
+        tx.execute(
+            f"""UPDATE feeds SET listed_through = ?
+                WHERE {_THIS_ACCOUNT} AND COALESCE(listed_through, 0) < ?""",
+            [newest, *where, newest],
+        )
 
 
 def read_all() -> Query[dict[ProcessorAccount, SyncCursor]]:
@@ -81,5 +110,12 @@ def _entry(row: Row) -> tuple[ProcessorAccount, SyncCursor]:
         imported=row["imported"],
         is_imported=row["imported_at"] is not None,
         synced_through=from_millis(row["synced_through"]),
+        listed_through=sql.time_or_none(row["listed_through"]),
         reviewed_at=from_millis(row["reviewed_at"]),
+        sync_bookmark=_bookmark(row["sync_bookmark"]),
+        review_bookmark=_bookmark(row["review_bookmark"]),
     )
+
+
+def _bookmark(stored: str | None) -> Bookmark | None:
+    return formats.BOOKMARK.load(stored) if stored else None

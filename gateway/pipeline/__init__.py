@@ -16,34 +16,41 @@ from gateway.pipeline.approval import (
     send_if_cleared,
 )
 from gateway.pipeline.authority import Authority, authority_over
+from gateway.pipeline.backoff import Backoff
 from gateway.pipeline.cancellation import can_cancel, cancel
+from gateway.pipeline.claims import made_good_by
 from gateway.pipeline.context import Context, InFlight
 from gateway.pipeline.escalation import escalate, follow_up_due
 from gateway.pipeline.facts import (
     check_access,
     payer_keys,
-    processors_open_to,
     read_payments,
     read_usage,
-    route,
-    route_by_kind,
     shortfall,
     still_recent,
     suspected_duplicate,
 )
 from gateway.pipeline.holds import apply_closed_return, expire_holds, wait_for_return
 from gateway.pipeline.idempotency import Outcome
-from gateway.pipeline.ingest import IngestResult, ingest_refunds, refresh_refund
+from gateway.pipeline.ingest import (
+    IngestResult,
+    ingest_page,
+    is_lost_credit,
+    refresh_refund,
+    retry_set_aside,
+)
 from gateway.pipeline.issuance import publish_credit, release_revoked_credit
 from gateway.pipeline.override import override_denial, why_not_overridable
 from gateway.pipeline.preview import Preview, preview_request
 from gateway.pipeline.recovery import (
+    correct_schedules,
     find_stranded_sends,
     look_up_stranded_sends,
     recover_due,
     resolve,
 )
 from gateway.pipeline.refund import submit
+from gateway.pipeline.routing import processors_open_to, route, route_by_kind
 from gateway.pipeline.settle import current_outcome, find_outcome, look_up
 from gateway.pipeline.transitions import emit, people_told
 
@@ -52,6 +59,7 @@ __all__ = [
     "ApprovalResult",
     "ApproverDecision",
     "Authority",
+    "Backoff",
     "Context",
     "Effect",
     "InFlight",
@@ -66,6 +74,7 @@ __all__ = [
     "can_cancel",
     "cancel",
     "check_access",
+    "correct_schedules",
     "current_outcome",
     "emit",
     "escalate",
@@ -73,9 +82,11 @@ __all__ = [
     "find_outcome",
     "find_stranded_sends",
     "follow_up_due",
-    "ingest_refunds",
+    "ingest_page",
+    "is_lost_credit",
     "look_up",
     "look_up_stranded_sends",
+    "made_good_by",
     "override_denial",
     "payer_keys",
     "people_told",
@@ -89,6 +100,7 @@ __all__ = [
     "reject",
     "release_revoked_credit",
     "resolve",
+    "retry_set_aside",
     "route",
     "route_by_kind",
     "send_cleared",

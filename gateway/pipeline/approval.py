@@ -8,29 +8,31 @@ sent on the strength of what was true when the request arrived.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from enum import Enum, auto
+from functools import partial
 from typing import Self
 
-from gateway.domain.decisions import Case, Verdict
+from gateway.domain.decisions import Case, Decision, Verdict
 from gateway.domain.errors import GatewayError, InvalidRequest, Unavailable
 from gateway.domain.events import EventType
 from gateway.domain.kinds import KINDS
-from gateway.domain.money import Money
-from gateway.domain.payments import Payment, ProcessorAccount
+from gateway.domain.money import Money, total
+from gateway.domain.payments import Payment
 from gateway.domain.records import ApprovalStatus, Evaluation, RequestRecord, Vote
-from gateway.domain.states import State
+from gateway.domain.states import PAID, State
 from gateway.ledger import Transaction, controls, journal, postings, records
-from gateway.pipeline import facts, holds, refund, transitions
+from gateway.pipeline import claims, facts, holds, refund, transitions
 from gateway.pipeline.authority import authority_over
 from gateway.pipeline.context import Context
 from gateway.pipeline.facts import ResolvedLeg
 from gateway.policy.caps import Usage
-from gateway.policy.judge import judge
 from gateway.support.concurrency import gather_all
 
 MAX_NOTE_LENGTH = 500
 _BATCH_SIZE = 20
 _MOST_PER_PASS = 1000
+_ALERT_AFTER = timedelta(minutes=15)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,15 +104,20 @@ class _Recheck:
     record: RequestRecord
     cases: Sequence[Case]
     usage: Usage
+    # Why what it claims can no longer be paid.
+    claims_taken: Sequence[str]
 
     @property
     def is_denied_by_rule(self) -> bool:
-        """A rule's denial is final. A cap or a freeze can lift, so it leaves the request held."""
+        """A rule's denial is final. A cap, a freeze or an outage can end, so it stays held."""
+        if any(case.history_is_short for case in self.cases):
+            return False
         denials = self.record.evaluation.decision.reasons(Verdict.DENY)
         return any(not denial.is_built_in for denial in denials)
 
     def blockers(self) -> Iterator[str]:
         """What stops it, whoever approves."""
+        yield from self.claims_taken
         for denial in self.record.evaluation.decision.reasons(Verdict.DENY):
             yield denial.explanation
         for case in self.cases:
@@ -144,18 +151,36 @@ def _recheck(
     now, request = context.clock(), record.request
     own = [leg.id for leg in record.movements] + [leg.movement_id for leg in request.paid_before]
     legs = [
-        ResolvedLeg(leg, amount or held.amount, facts.read_snapshot(tx, context, payment, now, own))
+        ResolvedLeg(leg, held.amount, facts.read_snapshot(tx, context, payment, now, own))
         for leg, held, payment in zip(request.legs, record.movements, payments, strict=True)
     ]
-    cases = facts.build_cases(tx, context, request, legs, held_since=record.movement.created_at)
-    usage = facts.read_usage(tx, context, request.agent_id, now)
+    assess = partial(facts.assess, tx, context, request, held_since=record.movement.created_at)
+    assessment = assess(legs)
+    decision = assessment.decision
+    if amount:
+        assessment = assess([replace(legs[0], amount=amount)])
+        decision = _keeping_quorums(assessment.decision, decision)
     evaluation = Evaluation(
         number=record.evaluation.number + 1,
         decided_at=now,
-        decision=judge(cases, usage, context.config.policies[request.agent_id]),
+        decision=decision,
         payments=tuple(payments),
     )
-    return _Recheck(replace(record, evaluation=evaluation), cases, usage)
+    taken = list(claims.taken_since(tx, record))
+    return _Recheck(
+        replace(record, evaluation=evaluation), assessment.cases, assessment.usage, taken
+    )
+
+
+def _keeping_quorums(reduced: Decision, in_full: Decision) -> Decision:
+    """One approver cannot do without a second by choosing a smaller amount."""
+    kept = [
+        match
+        for match in in_full.reasons(Verdict.STEP_UP)
+        if match.approvals > 1 and match.id not in reduced.enforced_ids
+    ]
+    verdict = Verdict.STEP_UP if kept and reduced.verdict is Verdict.ALLOW else reduced.verdict
+    return replace(reduced, verdict=verdict, matches=(*reduced.matches, *kept))
 
 
 def payment_changes(shown: Evaluation, latest: Evaluation) -> Iterator[str]:
@@ -166,10 +191,19 @@ def payment_changes(shown: Evaluation, latest: Evaluation) -> Iterator[str]:
             yield "The payment has been disputed in the meantime."
         if now.refunded != was.refunded:
             yield f"Refunds on this payment now come to {now.refunded}; they were {was.refunded}."
+        elif given := _newly_given(was, now):
+            yield f"{given} of this payment has been given back as credit at the processor."
         if now.captured != was.captured:
             yield f"The amount paid is now {now.captured}. It was {was.captured}."
         if now.payer_id != was.payer_id:
             yield "The payment now belongs to another customer."
+
+
+def _newly_given(was: Payment, now: Payment) -> Money | None:
+    """By credit notes from outside the gateway, which `refunded` may leave out."""
+    known = {refund.id for refund in was.refunds}
+    new = [r for r in now.refunds if r.id not in known and r.state in PAID and not r.movement_id]
+    return total((refund.amount for refund in new), now.currency) if new else None
 
 
 # An approver's yes or no.
@@ -325,19 +359,34 @@ def _shown(evaluations: Sequence[Evaluation], number: int) -> Evaluation:
 # A hold with nothing left to wait for, as when its return has passed inspection.
 
 
-async def send_cleared(context: Context) -> None:
+async def send_cleared(context: Context, processor_id: str | None = None) -> None:
     """One pass of the background worker."""
-    queues: dict[frozenset[ProcessorAccount], list[RequestRecord]] = {}
-    for record in await context.ledger.read(records.cleared_to_send(_MOST_PER_PASS)):
-        queues.setdefault(record.accounts, []).append(record)
+    others = context.other_processors(processor_id)
+    cleared = await context.ledger.read(records.cleared_to_send(others, _MOST_PER_PASS))
+    for start in range(0, len(cleared), _BATCH_SIZE):
+        await gather_all(_keep_trying(context, one) for one in cleared[start : start + _BATCH_SIZE])
 
-    async def work_through(queue: list[RequestRecord]) -> None:
-        """An account that cannot be read stops its own queue, and no other."""
-        for start in range(0, len(queue), _BATCH_SIZE):
-            batch = queue[start : start + _BATCH_SIZE]
-            await gather_all(send_if_cleared(context, one) for one in batch)
 
-    await gather_all(map(work_through, queues.values()))
+async def _keep_trying(context: Context, record: RequestRecord) -> None:
+    """A payment that cannot be read is tried less and less often, and a person is told."""
+    if context.releases.may_try(record.id):
+        try:
+            await send_if_cleared(context, record)
+        except Unavailable:
+            context.releases.note_failure(record.id)
+            context.stalled_since.setdefault(record.id, context.clock())
+        else:
+            context.releases.note_success(record.id)
+            context.stalled_since.pop(record.id, None)
+    since = context.stalled_since.get(record.id)
+    if since and abs(context.clock() - since) > _ALERT_AFTER:
+        await context.ledger.write(lambda tx: _alert_stalled(tx, context, record.id))
+        context.stalled_since.pop(record.id, None)
+
+
+def _alert_stalled(tx: Transaction, context: Context, request_id: str) -> None:
+    if _is_cleared(record := tx.read(records.get(request_id))):
+        transitions.alert(tx, context, EventType.REFUND_STALLED, record, record.id)
 
 
 async def send_if_cleared(context: Context, record: RequestRecord) -> RequestRecord:
@@ -367,6 +416,7 @@ def _recheck_cleared(
 ) -> RequestRecord:
     """With no `payments`, they can no longer be found, which is for a person to look into."""
     now = context.clock()
+    controls.close_alert(tx, EventType.REFUND_STALLED, record.id, journal.GATEWAY, now)
     if not payments:
         return holds.open_approval(tx, context, record, now)
     last_seen, was_approved = record.evaluation, record.approval is not None

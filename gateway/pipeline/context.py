@@ -2,86 +2,29 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from gateway.config import Config
-from gateway.domain.errors import Overloaded, Unavailable
+from gateway.domain.errors import Overloaded
 from gateway.domain.money import RateBook
 from gateway.domain.payments import ProcessorAccount
-from gateway.domain.time import Clock
+from gateway.domain.records import Movement
+from gateway.domain.time import CLOCK_SKEW, Clock
 from gateway.ledger import Ledger, LedgerUnavailable, Transaction
+from gateway.pipeline.backoff import Backoff
+from gateway.pipeline.readiness import Readiness
 from gateway.processors.base import Processor
 from gateway.support import metrics
-
-# Catching up is usually one read, so a request that arrives meanwhile is better served by waiting.
-_READY_TIMEOUT_SECONDS = 3.0
-_POLL_SECONDS = 0.05
-_FIRST_RETRY_SECONDS = 1.0
-_LAST_RETRY_SECONDS = 300.0
 
 T = TypeVar("T")
 
 _REWRITE_PAUSE_SECONDS = 1.0
-
-
-class Readiness:
-    """Whether this process has seen enough of the processors' refunds to judge new ones.
-
-    A ledger cannot tell that it was restored from a backup, so every start catches up first.
-    """
-
-    def __init__(self) -> None:
-        # Read up to the present at least once since this process started.
-        self.caught_up: set[ProcessorAccount] = set()
-        self.imported: set[ProcessorAccount] = set()
-        self.imported_so_far: dict[ProcessorAccount, int] = {}
-        # Nothing in the config is left to wait for. It saves each request from working that out.
-        self.is_complete = False
-        self._failures: dict[ProcessorAccount, tuple[float, float]] = {}
-
-    def for_new_config(self) -> "Readiness":
-        """A copy, so that a pass still running on the old config cannot call it complete."""
-        fresh = Readiness()
-        fresh.caught_up, fresh.imported = set(self.caught_up), set(self.imported)
-        return fresh
-
-    def problems(
-        self, to_catch_up: Collection[ProcessorAccount], to_import: Collection[ProcessorAccount]
-    ) -> Iterator[str]:
-        for account in sorted({*to_catch_up, *to_import}, key=str):
-            failing = ", which cannot be read just now" if account in self._failures else ""
-            if account in to_import and account not in self.imported:
-                count = self.imported_so_far.get(account, 0)
-                yield f"importing earlier refunds ({count:,} so far) from {account}{failing}"
-            elif account in to_catch_up and account not in self.caught_up:
-                yield f"catching up with {account}{failing}"
-
-    async def wait_for(
-        self, to_catch_up: Collection[ProcessorAccount], to_import: Collection[ProcessorAccount]
-    ) -> None:
-        """Raises `Unavailable`."""
-        gives_up_at = time.monotonic() + _READY_TIMEOUT_SECONDS
-        # Somebody is waiting, so a long back-off is cut short.
-        for account, (failed_at, _) in self._failures.items():
-            self._failures[account] = (failed_at, _FIRST_RETRY_SECONDS)
-        while problem := next(self.problems(to_catch_up, to_import), None):
-            if time.monotonic() > gives_up_at:
-                raise Unavailable(f"The gateway is still {problem}.")
-            await asyncio.sleep(_POLL_SECONDS)
-
-    def may_try(self, account: ProcessorAccount) -> bool:
-        failed_at, wait = self._failures.get(account, (float("-inf"), 0.0))
-        return time.monotonic() >= failed_at + wait
-
-    def note_failure(self, account: ProcessorAccount) -> None:
-        _, wait = self._failures.get(account, (0.0, _FIRST_RETRY_SECONDS / 2))
-        self._failures[account] = (time.monotonic(), min(2 * wait, _LAST_RETRY_SECONDS))
-
-    def note_success(self, account: ProcessorAccount) -> None:
-        self._failures.pop(account, None)
+# A lease outlasts the processor's timeout by this much, which leaves time to settle.
+_LEASE_MARGIN = timedelta(seconds=10)
 
 
 class InFlight:
@@ -122,6 +65,10 @@ class Context:
     clock: Clock
     in_flight: InFlight = field(default_factory=InFlight)
     readiness: Readiness = field(default_factory=Readiness)
+    # Of the holds that are cleared to be sent and whose payments cannot be read: when each first
+    # could not, and when to try it again.
+    stalled_since: dict[str, datetime] = field(default_factory=dict)
+    releases: Backoff[str] = field(default_factory=Backoff)
 
     @contextmanager
     def counting_request(self) -> Iterator[None]:
@@ -154,6 +101,20 @@ class Context:
     def accounts_behind(self) -> set[ProcessorAccount]:
         """Those from which the ledger may still lack refunds, as it does after a restore."""
         return self.accounts() - self.readiness.caught_up
+
+    def other_processors(self, processor_id: str | None) -> list[str]:
+        """A job runs once for each processor, and leaves out what these others' jobs will do."""
+        return [name for name in self.processors if processor_id not in (None, name)]
+
+    def lease_on(self, processor_id: str) -> timedelta:
+        processor = self.processors.get(processor_id)
+        return (processor.timeout if processor else timedelta()) + _LEASE_MARGIN
+
+    def is_under_way(self, movement: Movement) -> bool:
+        """It is leased, and not for longer than any lease is, as by a clock that was wrong."""
+        now = self.clock()
+        longest = self.lease_on(movement.processor_id) + CLOCK_SKEW
+        return movement.is_leased(now) and not movement.is_leased(now + longest)
 
 
 async def write_eventually(context: Context, work: Callable[[Transaction], T]) -> T | None:

@@ -1,5 +1,6 @@
-"""Gathers what the judge needs: which processor, the payment, the amount, and the ledger's view.
+"""Gathers what the judge needs: the payment, the amount, and the ledger's view.
 
+A new request, a preview and every recheck take the same two steps, `read_payments` and `assess`.
 Payments are read before the transaction. Everything that takes `tx` is read under the write lock.
 """
 
@@ -9,9 +10,9 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from gateway.domain.decisions import Case
+from gateway.domain.decisions import Case, Decision
 from gateway.domain.errors import InvalidRequest, NotAllowed
-from gateway.domain.kinds import KINDS
+from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, total
 from gateway.domain.payments import (
     HISTORY_SPAN,
@@ -23,73 +24,16 @@ from gateway.domain.payments import (
     merge_history,
 )
 from gateway.domain.records import RequestRecord
-from gateway.domain.requests import NO_PROCESSOR, Leg, PaymentRef, RefundRequest
-from gateway.domain.states import LIVE, PAID, UNRESOLVED
+from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
+from gateway.domain.states import PAID, UNRESOLVED
 from gateway.domain.time import Period
-from gateway.ledger import Transaction, controls, movements
+from gateway.ledger import Transaction, controls, movements, set_aside
 from gateway.ledger.db.sql import Query
 from gateway.pipeline.context import Context
 from gateway.policy.caps import Scope, Usage, period_of
-from gateway.processors.base import Processor
+from gateway.policy.judge import judge
+from gateway.processors.base import GivesCredit
 from gateway.support.concurrency import gather_all
-
-# Which processor. Where that is not certain, it is an error and never a guess.
-
-
-def route(context: Context, agent_id: str | None, payment_id: str, named: str | None) -> Processor:
-    """The one named, by its name or its kind; else by the id's shape; else the default.
-
-    With no agent, as for an operator, every processor is open.
-    """
-    if named:
-        return _one_of(context, agent_id, _named(context, agent_id, named))
-    # An id that is plainly another processor's is not tried on one that the agent may use.
-    by_shape = [one for one in context.processors.values() if one.recognises(payment_id)]
-    return _one_of(context, agent_id, by_shape or list(context.processors.values()))
-
-
-def route_by_kind(
-    context: Context, agent_id: str, kind: str, named: str | None = None
-) -> Processor:
-    """For a processor's own surface, where the kind is settled."""
-    candidates = _named(context, agent_id, named) if named else context.processors.values()
-    return _one_of(context, agent_id, [one for one in candidates if one.kind == kind])
-
-
-def processors_open_to(context: Context, agent_id: str | None) -> list[Processor]:
-    allowed = context.config.policies[agent_id].processors if agent_id else context.processors
-    return [context.processors[name] for name in sorted(allowed)]
-
-
-def _named(context: Context, agent_id: str | None, named: str) -> list[Processor]:
-    if named in context.processors:
-        return [context.processors[named]]
-    wanted = named.lower()
-    if found := [p for p in context.processors.values() if wanted in (p.id.lower(), p.kind)]:
-        return found
-    choices = ", ".join(processor.id for processor in processors_open_to(context, agent_id))
-    message = f"There is no processor {named[:80]!r}. The choices are: {choices}."
-    raise InvalidRequest(message, param="processor")
-
-
-def _one_of(context: Context, agent_id: str | None, candidates: Sequence[Processor]) -> Processor:
-    settings = context.config.settings
-    default = settings.server.default_processor
-    if agent_id:
-        allowed = context.config.policies[agent_id].processors
-        candidates = [processor for processor in candidates if processor.id in allowed]
-        default = settings.agents[agent_id].default_processor or default
-    if not candidates:
-        raise NotAllowed("This agent may not use that processor.", code="account_not_allowed")
-    if len(candidates) == 1:
-        return candidates[0]
-    for processor in candidates:
-        if processor.id == default:
-            return processor
-    choices = " or ".join(sorted(processor.id for processor in candidates))
-    message = f"This could be for {choices}. Say which processor is meant."
-    raise InvalidRequest(message, param="processor", code="processor_ambiguous")
-
 
 # The payments, as their processors describe them.
 
@@ -121,16 +65,26 @@ def check_possible(context: Context, request: RefundRequest) -> None:
             raise InvalidRequest(message, param="account")
 
 
-async def wait_until_ready(context: Context, agent_id: str, *, to_send: bool = True) -> None:
-    """Raises `Unavailable` while the ledger may lack refunds that the verdict depends on."""
-    if context.readiness.is_complete:
+async def wait_until_ready(
+    context: Context, request: RefundRequest, *, to_send: bool = True
+) -> None:
+    """Raises `Unavailable` while the ledger may lack what the request's own accounts have paid.
+
+    It waits for another account only if a cap spans both. Rules can do without one: those that
+    need its history match.
+    """
+    readiness = context.readiness
+    if readiness.is_complete:
         return
-    policy, everything = context.config.policies[agent_id], context.accounts()
-    to_catch_up: Collection[ProcessorAccount] = ()
-    if to_send:
-        shares_caps = any(cap.scope is Scope.ALL_AGENTS for cap in policy.caps)
-        to_catch_up = everything if shares_caps else context.accounts([agent_id])
-    await context.readiness.wait_for(to_catch_up, everything if policy.needs_history else ())
+    policy, everything = context.config.policies[request.agent_id], context.accounts()
+    own = everything & {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
+    shares_caps = any(cap.scope is Scope.ALL_AGENTS for cap in policy.caps)
+    under_caps = everything if shares_caps else context.accounts([request.agent_id])
+    to_catch_up = own | (under_caps & (readiness.at_start or set())) if to_send else set()
+    if policy.needs_history:
+        await readiness.wait_for(to_catch_up, own, hoping_for=everything)
+    else:
+        await readiness.wait_for(to_catch_up, ())
 
 
 async def read_payments(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
@@ -141,33 +95,36 @@ async def read_payments(context: Context, request: RefundRequest) -> tuple[Payme
 
 
 async def reread_payments(context: Context, record: RequestRecord) -> tuple[Payment, ...]:
-    """For a recheck. Raises `GatewayError`, with words fit for an approver."""
+    """For a recheck: the first read again, and then what that leaves to the synced history.
+
+    Raises `GatewayError`, with words fit for an approver.
+    """
     request = record.request
     processors = {leg.processor_id for leg in request.legs} - {NO_PROCESSOR}
     if request.agent_id not in context.config.policies or processors - context.processors.keys():
         gone = f"The agent {request.agent_id} or its processor is no longer in the config."
         raise InvalidRequest(gone)
-    await wait_until_ready(context, request.agent_id)
-    if KINDS[request.kind].given_against == "payment":
-        # By the payment that was judged, whichever id the agent used for it.
-        legs = (
-            replace(leg, payment_refs=(PaymentRef(id=movement.payment_id, param="id"),))
-            for leg, movement in zip(request.legs, record.movements, strict=True)
-        )
-        request = replace(request, legs=tuple(legs))
-    payments = await read_payments(context, request)
+    await wait_until_ready(context, request)
+    # A version that the caller read vouches for the moment of asking.
+    legs = tuple(replace(leg, expected_version=None) for leg in request.legs)
+    payments = await read_payments(context, replace(request, legs=legs))
     for payment, movement in zip(payments, record.movements, strict=True):
         if payment.id != movement.payment_id:
             raise InvalidRequest(f"It was asked of {movement.payment_id}, which has changed since.")
-    return payments
+    return tuple(await gather_all(_with_credit_notes(context, one) for one in payments))
+
+
+async def _with_credit_notes(context: Context, payment: Payment) -> Payment:
+    processor = context.processors.get(payment.processor_id)
+    if isinstance(processor, GivesCredit) and payment.basis == "payment":
+        return await processor.with_credit_notes(payment)
+    return payment
 
 
 async def _read(context: Context, request: RefundRequest, leg: Leg) -> Payment:
     if leg.processor_id != NO_PROCESSOR:
-        payment = await context.processors[leg.processor_id].read_payment(request, leg)
-        if payment.basis != "customer":
-            return payment
-        return replace(payment, id=_pseudonym(context, payment.id), alias=payment.id)
+        processor = context.processors[leg.processor_id]
+        return as_stored(context, await processor.read_payment(request, leg))
     if KINDS[request.kind].is_sent or not (request.credit and leg.currency):
         raise InvalidRequest("Say which payment this is for.", code="parameter_missing")
     customer, nothing = request.credit.customer_id, Money(0, leg.currency)
@@ -182,6 +139,12 @@ async def _read(context: Context, request: RefundRequest, leg: Leg) -> Payment:
         created_at=context.clock(),
         payer=payer,
     )
+
+
+def as_stored(context: Context, payment: Payment) -> Payment:
+    if payment.basis != "customer":
+        return payment
+    return replace(payment, id=_pseudonym(context, payment.id), alias=payment.id)
 
 
 def _pseudonym(context: Context, customer: str) -> str:
@@ -367,15 +330,38 @@ def _is_another_customer(customer_id: str, payment: Payment) -> bool:
 # What the judge is given.
 
 
-def build_cases(
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    # One for each leg.
+    cases: Sequence[Case]
+    usage: Usage
+    decision: Decision
+
+
+def assess(
     tx: Transaction,
     context: Context,
     request: RefundRequest,
     legs: Sequence[ResolvedLeg],
     *,
     held_since: datetime | None = None,
+) -> Assessment:
+    """`held_since` is when the request was first made, if this is a recheck."""
+    cases = _build_cases(tx, context, request, legs, held_since)
+    usage = read_usage(tx, context, request.agent_id, legs[0].snapshot.now)
+    return Assessment(cases, usage, judge(cases, usage, context.config.policies[request.agent_id]))
+
+
+def _build_cases(
+    tx: Transaction,
+    context: Context,
+    request: RefundRequest,
+    legs: Sequence[ResolvedLeg],
+    held_since: datetime | None,
 ) -> list[Case]:
-    """One for each leg. `held_since` is when the request was first made, if this is a recheck."""
+    now, window = legs[0].snapshot.now, context.config.settings.server.duplicate_window
+    # However long a hold has waited, whatever was paid meanwhile may have been paid in its place.
+    window_start = min(now, held_since or now) - window
     amounts = [leg.amount for leg in legs] + [leg.amount for leg in request.paid_before]
     whole, cases = total(amounts, amounts[0].currency), []
     for leg in legs:
@@ -392,7 +378,10 @@ def build_cases(
                 history=snapshot.history,
                 rates=context.rates.at(snapshot.now),
                 now=snapshot.now,
-                resembles=suspected_duplicate(request, leg.amount, snapshot.recent),
+                resembles=suspected_duplicate(
+                    request.kind, leg.amount, snapshot.history, window_start
+                ),
+                history_is_short=_history_is_short(tx, context, snapshot),
                 is_recheck=held_since is not None,
                 asked_at=held_since,
                 flags=sum(mark.kind == "flag" for mark in marks),
@@ -405,14 +394,28 @@ def build_cases(
 
 
 def suspected_duplicate(
-    request: RefundRequest, amount: Money, recent: Sequence[MovementSummary]
+    kind: Kind, amount: Money, history: History, window_start: datetime
 ) -> str | None:
-    """The id of a request that differs only in its words or its form, and so may be the same."""
-    for earlier in recent:
-        counts = PAID if earlier.kind is request.kind else LIVE
-        if earlier.state in counts and amount in (earlier.amount, earlier.asked):
-            return earlier.request_id
+    """The id of an equal refund that may be the same one: in other words, form or hands."""
+    for earlier in history.equal_to(amount):
+        own = earlier.movement
+        if own is None or own.request_id is None:
+            if earlier.at > window_start:
+                return earlier.id
+        elif still_recent([own], window_start) and (own.kind is not kind or earlier.state in PAID):
+            return own.request_id
     return None
+
+
+def _history_is_short(tx: Transaction, context: Context, snapshot: PaymentSnapshot) -> bool:
+    """The customer may have refunds that have not been imported, or that could not be read."""
+    payment = snapshot.payment
+    if not context.readiness.is_complete and any(
+        snapshot.email_key or payment.processor_id in (account.processor_id, NO_PROCESSOR)
+        for account in context.accounts() - context.readiness.imported
+    ):
+        return True
+    return tx.read(set_aside.concerns(snapshot.payer_key, snapshot.email_key))
 
 
 def read_usage(tx: Transaction, context: Context, agent_id: str, now: datetime) -> Usage:

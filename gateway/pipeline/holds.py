@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from gateway.domain.errors import Conflict, InvalidRequest, NotFound
 from gateway.domain.events import EventType
@@ -11,9 +12,9 @@ from gateway.domain.payments import Payment
 from gateway.domain.records import Approval, ApprovalStatus, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.returns import Rejection, Return, ReturnStatus
-from gateway.domain.states import LIVE, State
-from gateway.ledger import Transaction, formats, journal, movements, postings, records, returns
-from gateway.pipeline import transitions
+from gateway.domain.states import State
+from gateway.ledger import Transaction, formats, journal, postings, records, returns
+from gateway.pipeline import claims, transitions
 from gateway.pipeline.authority import authority_over
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import emit_about, transition, with_outcome
@@ -150,20 +151,22 @@ def _stop_awaiting(tx: Transaction, record: RequestRecord) -> RequestRecord:
 
 async def expire_holds(context: Context) -> None:
     """One pass of the background worker."""
-    due = records.awaiting_approval(_BATCH_SIZE, expiring_by=context.clock())
-    behind = context.accounts_behind()
+    now, behind, skipped = context.clock(), context.accounts_behind(), 0
 
-    def surely_unpaid(held: list[RequestRecord]) -> list[RequestRecord]:
-        """A restored ledger can have a hold that was approved and paid after its backup."""
-        return [record for record in held if not record.accounts & behind]
+    def expire(tx: Transaction, batch: Sequence[RequestRecord]) -> list[RequestRecord]:
+        return [read_for_decision(tx, context, record.id) for record in batch]
 
     # Most passes find nothing, and a read does not take the write lock.
-    while surely_unpaid(await context.ledger.read(due)):
-        expired = await context.ledger.write(
-            lambda tx: [_expire(tx, context, record) for record in surely_unpaid(tx.read(due))]
-        )
+    while due := await context.ledger.read(
+        records.awaiting_approval(_BATCH_SIZE, skip=skipped, expiring_by=now)
+    ):
+        # A restored ledger can have a hold that was approved and paid after its backup.
+        unpaid = [record for record in due if not record.accounts & behind]
+        after = await context.ledger.write(partial(expire, batch=unpaid)) if unpaid else []
+        expired = [record for record in after if record.state is State.EXPIRED]
         for record in expired:
             transitions.log("outcome", record)
+        skipped += len(due) - len(expired)
 
 
 def read_for_decision(tx: Transaction, context: Context, request_id: str) -> RequestRecord:
@@ -171,12 +174,8 @@ def read_for_decision(tx: Transaction, context: Context, request_id: str) -> Req
     record = tx.read(records.get(request_id))
     approval = record.approval
     if approval and approval.is_pending and context.clock() >= approval.expires_at:
-        return _expire(tx, context, record)
+        return end_hold(tx, context, record, State.EXPIRED, journal.GATEWAY, context.clock())
     return record
-
-
-def _expire(tx: Transaction, context: Context, record: RequestRecord) -> RequestRecord:
-    return end_hold(tx, context, record, State.EXPIRED, journal.GATEWAY, context.clock())
 
 
 # Holds that wait for a return.
@@ -198,9 +197,6 @@ def return_to_wait_for(
     if rma.status is ReturnStatus.REJECTED:
         message = f"The return {rma.id} was rejected ({rma.rejection}), so it pays for nothing."
         raise Conflict(message, param="returnId", code="return_rejected")
-    if _is_spent(tx, rma, request):
-        message = f"The return {rma.id} already pays for {rma.request_id}."
-        raise Conflict(message, param="returnId", code="return_already_used")
     return None if rma.status is ReturnStatus.COMPLETED else rma.id
 
 
@@ -219,12 +215,15 @@ def wait_for_return(tx: Transaction, request_id: str, rma: Return) -> None:
     if record.awaited_return:
         message = f"{record.id} is already waiting for the return {record.awaited_return}."
         raise Conflict(message, param="refundId", code="return_already_open")
+    claims.add_return(tx, record, rma.id)
     if record.state is State.HELD:
         postings.set_awaited_return(tx, record.id, rma.id)
 
 
 def apply_closed_return(tx: Transaction, context: Context, rma: Return, actor: str) -> None:
     """A pass ends the wait, and the hold is then sent after a recheck. A rejection cancels it."""
+    if rma.rejection is None:
+        transitions.watch_return(tx, context, rma)
     record = tx.read(records.get(rma.request_id)) if rma.request_id else None
     if record is None or record.awaited_return != rma.id:
         return
@@ -237,12 +236,3 @@ def apply_closed_return(tx: Transaction, context: Context, rma: Return, actor: s
         postings.update_movement(tx, leg, explained)
         record = record.with_movement(explained)
     end_hold(tx, context, record, State.CANCELLED, actor, rma.updated_at)
-
-
-def _is_spent(tx: Transaction, rma: Return, request: RefundRequest) -> bool:
-    if rma.request_id is None:
-        return False
-    # A retried split finishes the request that the return paid for. It is not a second one.
-    own = {leg.movement_id for leg in request.paid_before}
-    earlier = tx.read(movements.of_request(rma.request_id))
-    return any(leg.state in LIVE and leg.id not in own for leg in earlier)

@@ -12,23 +12,26 @@ from datetime import datetime
 from gateway.domain.errors import Conflict, IdempotencyConflict, InvalidRequest, Unavailable
 from gateway.domain.money import Money, total
 from gateway.domain.payments import MovementSummary
-from gateway.domain.records import RequestRecord
+from gateway.domain.records import Movement, RequestRecord
 from gateway.domain.requests import Leg, PaidLeg, RefundRequest, Repeat
 from gateway.domain.states import LIVE, PAID, UNRESOLVED, State
 from gateway.ledger import (
     LedgerUnavailable,
     Transaction,
+    claims,
     formats,
     journal,
     movements,
     postings,
     records,
-    returns,
 )
 from gateway.ledger.postings import IdempotencyRecord
 from gateway.pipeline import facts
 from gateway.pipeline.context import Context, write_eventually
 from gateway.pipeline.facts import ResolvedLeg
+
+# The movements that were ever for the request's return. `None` if it names no return.
+Claimants = frozenset[str] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,8 @@ async def look_up_key(context: Context, request: RefundRequest) -> Outcome | Non
     bound = await context.ledger.read(postings.idempotency_record(request))
     if bound is None:
         return None
-    return _replay(request, bound, await context.ledger.read(records.get(bound.request_id)))
+    original = await context.ledger.read(records.get(bound.request_id))
+    return _replay(request, bound, original, await _await_claimants(context, request))
 
 
 def by_key(tx: Transaction, request: RefundRequest) -> Outcome | None:
@@ -64,11 +68,20 @@ def by_key(tx: Transaction, request: RefundRequest) -> Outcome | None:
     bound = tx.read(postings.idempotency_record(request)) if request.idempotency_key else None
     if bound is None:
         return None
-    return _replay(request, bound, tx.read(records.get(bound.request_id)))
+    return _replay(request, bound, tx.read(records.get(bound.request_id)), _claimants(tx, request))
+
+
+def _claimants(tx: Transaction, request: RefundRequest) -> Claimants:
+    return tx.read(claims.claimants(request.return_id)) if request.return_id else None
+
+
+async def _await_claimants(context: Context, request: RefundRequest) -> Claimants:
+    return_id = request.return_id
+    return await context.ledger.read(claims.claimants(return_id)) if return_id else None
 
 
 def _replay(
-    request: RefundRequest, bound: IdempotencyRecord, original: RequestRecord
+    request: RefundRequest, bound: IdempotencyRecord, original: RequestRecord, claimants: Claimants
 ) -> Outcome | None:
     """`None` if the request is to be judged afresh, though its key is bound."""
     if bound.parameters_digest != formats.parameters_digest(request):
@@ -76,6 +89,9 @@ def _replay(
             f"This idempotency key was first used with other parameters, for {original.id}. "
             "Use a new key for a different refund."
         )
+    # In a ledger of format 1, a key may be bound to the refund of another return.
+    if claimants is not None and original.id not in claimants and original.state in LIVE:
+        raise _not_for_this_return(original.id, original.movement, " and with a new key")
     # The caller was told that it may retry, and SDKs retry under the same key.
     if original.may_be_retried:
         return None
@@ -91,7 +107,7 @@ def by_content(
     tx: Transaction, request: RefundRequest, legs: Sequence[ResolvedLeg], now: datetime
 ) -> Outcome | None:
     """Raises `Conflict` for a split that shares only some legs with an unfinished request."""
-    originals = find_originals(request, legs)
+    originals = find_originals(tx, request, legs)
     original = original_of_all(originals) or _unfinished_split(tx, legs, originals)
     if original is None:
         return None
@@ -99,16 +115,27 @@ def by_content(
     return Outcome(tx.read(records.get(original.request_id)), original.repeat)
 
 
-def find_originals(request: RefundRequest, legs: Sequence[ResolvedLeg]) -> list[Original | None]:
-    return [find_original(request, leg.asked, leg.amount, leg.snapshot.recent) for leg in legs]
+def find_originals(
+    tx: Transaction, request: RefundRequest, legs: Sequence[ResolvedLeg]
+) -> list[Original | None]:
+    claimants = _claimants(tx, request)
+    return [
+        find_original(request, leg.asked, leg.amount, leg.snapshot.recent, claimants)
+        for leg in legs
+    ]
 
 
 def find_original(
-    request: RefundRequest, leg: Leg, amount: Money | None, recent: Sequence[MovementSummary]
+    request: RefundRequest,
+    leg: Leg,
+    amount: Money | None,
+    recent: Sequence[MovementSummary],
+    claimants: Claimants,
 ) -> Original | None:
     """Find the movement that this leg repeats, among its payment's recent ones.
 
     `amount` is what the leg comes to. For a remainder, that may be zero, or `None` if unknown.
+    Raises `Conflict` if an unresolved one that is not for its return could be the same refund.
     """
     if not recent:
         return None
@@ -125,6 +152,13 @@ def find_original(
         or earlier.content_digest == content
     ]
     identical = [earlier for earlier in recent if earlier.content_digest == content]
+    if claimants is not None:
+        # The refunds for two returns can be alike in all else, and neither answers for the other.
+        strangers = [earlier for earlier in waiting if earlier.id not in claimants]
+        waiting = [earlier for earlier in waiting if earlier.id in claimants]
+        identical = [earlier for earlier in identical if earlier.id in claimants]
+        if strangers and not waiting and not identical:
+            raise _not_for_this_return(strangers[0].request_id, strangers[0])
     answered_later = [e for e in identical if e.deferred and e.state in PAID | {State.REJECTED}]
     paid_directly = [earlier for earlier in identical if earlier.state in PAID]
     for matches, repeat in (
@@ -135,6 +169,17 @@ def find_original(
         if matches and (request_id := matches[0].request_id):
             return Original(request_id, matches[0], repeat)
     return None
+
+
+def _not_for_this_return(
+    request_id: str | None, other: Movement | MovementSummary, how: str = ""
+) -> Conflict:
+    return Conflict(
+        f"Nothing was arranged for this return. The call may repeat {request_id}, a "
+        f"{other.kind.noun} of {other.amount} that is {other.state} and is not for it. If a second "
+        f"one is owed, ask again once the first is paid{how}.",
+        param="returnId",
+    )
 
 
 def original_of_all(by_leg: Sequence[Original | None]) -> Original | None:
@@ -182,7 +227,7 @@ def without_paid_legs(
     tx: Transaction, context: Context, request: RefundRequest, legs: list[ResolvedLeg]
 ) -> tuple[RefundRequest, list[ResolvedLeg]]:
     """A retried split sends only what failed. Rules still judge it as the whole that it is."""
-    pairs = list(zip(legs, find_originals(request, legs), strict=True))
+    pairs = list(zip(legs, find_originals(tx, request, legs), strict=True))
     paid = tuple(
         PaidLeg(
             request_id=original.request_id,
@@ -239,7 +284,7 @@ async def _original_by_ledger_alone(
     if not recent:
         return None
     amount = facts.stated_amount(context, request, leg, recent[0].amount.currency)
-    return find_original(request, leg, amount, recent)
+    return find_original(request, leg, amount, recent, await _await_claimants(context, request))
 
 
 async def _remember_when_able(
@@ -275,22 +320,3 @@ def as_asked(record: RequestRecord, request: RefundRequest) -> RequestRecord:
     if leg is None:
         return record
     return replace(record, movements=(leg,), request=replace(record.request, paid_before=()))
-
-
-async def check_is_for_return(context: Context, request: RefundRequest, outcome: Outcome) -> None:
-    """Raises `Conflict` if an earlier request would answer for a return that it is not for.
-
-    Repeats are found by payment and amount, which the refunds for two returns can share.
-    """
-    return_id, original = request.return_id, outcome.record
-    if return_id is None or outcome.repeat is not Repeat.REPLAY or original.state not in LIVE:
-        return
-    rma = await context.ledger.read(returns.find(return_id))
-    if rma and rma.request_id == original.id:
-        return
-    raise Conflict(
-        f"Nothing was arranged for this return. The call repeats {original.id}, a "
-        f"{original.request.kind.noun} of {original.amount} that is {original.state} and is not "
-        "for it. If a second one is owed, ask once the first is paid, with different metadata.",
-        param="returnId",
-    )

@@ -1,20 +1,22 @@
-"""Takes in refunds seen at the processor, whoever made them and however they were found.
+"""Takes in refunds and credit seen at the processor, whoever made them and however they were found.
 
 A list or a webhook may be stale by the time it is read. So it can add a refund that the ledger
 lacks, but only a fresh read of that one refund can change the state of one that it has.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 
-from gateway.domain.decisions import RECOVERED, Decision, Match, Verdict
-from gateway.domain.errors import InvalidRequest
+from gateway.domain.errors import InvalidRequest, Unavailable
 from gateway.domain.events import EventType
 from gateway.domain.ids import agent_of, new_id
-from gateway.domain.payments import Payment, ProcessorAccount, ProcessorRefund
-from gateway.domain.records import Evaluation, ExternalRefund, Movement, RequestRecord
+from gateway.domain.kinds import Kind
+from gateway.domain.money import Money
+from gateway.domain.payments import HISTORY_SPAN, Payment, ProcessorAccount, ProcessorRefund
+from gateway.domain.records import ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.states import PAID, State
 from gateway.domain.wording import summarise_external
@@ -22,26 +24,24 @@ from gateway.ledger import (
     Transaction,
     controls,
     inbox,
-    journal,
     movements,
     postings,
     records,
+    set_aside,
     sync_cursors,
 )
-from gateway.pipeline import settle, transitions
+from gateway.pipeline import settle, transitions, unreadable
 from gateway.pipeline.context import Context
-from gateway.pipeline.facts import ResolvedLeg, payer_keys, read_snapshot
-from gateway.pipeline.refund import new_movement
-from gateway.pipeline.settle import apply_processor_status, next_check
-from gateway.pipeline.transitions import alert, emit, journal_external
-from gateway.processors.base import RemoteRefund
+from gateway.pipeline.facts import as_stored, payer_keys
+from gateway.pipeline.rebuild import rebuild
+from gateway.pipeline.settle import apply_processor_status
+from gateway.pipeline.transitions import emit, journal_external
+from gateway.processors.base import GivesCredit, RefundPage, RemoteRefund, Unreadable
 from gateway.support.concurrency import gather_all
 
 _REFRESH_ATTEMPTS = 3
 # Also how many payments are read at once, where the list leaves them out.
 _PER_TRANSACTION = 10
-
-_REBUILT = "The ledger had lost this refund. It was rebuilt from the processor's copy."
 
 
 class IngestResult(Enum):
@@ -51,25 +51,59 @@ class IngestResult(Enum):
     DIFFERS = auto()
     # A send that may have made it is under way, and has the first claim to it.
     TOO_SOON = auto()
+    SET_ASIDE = auto()
 
 
-async def ingest_refunds(
-    context: Context, account: ProcessorAccount, remotes: Sequence[RemoteRefund]
-) -> list[IngestResult]:
-    """Raises `Unavailable`. What was seen is as it was before anything was put right."""
-    seen = [await _compare(context, account, remote) for remote in remotes]
-    new = _indexes(seen, None)
+async def ingest_page(context: Context, account: ProcessorAccount, page: RefundPage) -> None:
+    """Raises `Unavailable`."""
+    for odd in page.unreadable:
+        await unreadable.put_aside(context, account, odd)
+    seen = [(remote, await _compare(context, account, remote)) for remote in page.refunds]
+    new = [remote for remote, result in seen if result is None]
     for start in range(0, len(new), _PER_TRANSACTION):
         batch = new[start : start + _PER_TRANSACTION]
-        whole = await gather_all(_with_payment(context, account, remotes[n]) for n in batch)
-        added = await context.ledger.write(
-            partial(_add_all, context=context, account=account, remotes=whole)
-        )
-        for n, result in zip(batch, added, strict=True):
-            seen[n] = result
-    for n in _indexes(seen, IngestResult.DIFFERS):
-        await refresh_refund(context, account, remotes[n].refund.id)
-    return [result for result in seen if result]
+        read = await gather_all(_complete(context, account, remote) for remote in batch)
+        if whole := [remote for remote in read if remote]:
+            work = partial(_add_all, context=context, account=account, remotes=whole)
+            seen += zip(whole, await context.ledger.write(work), strict=True)
+    for remote, result in seen:
+        if result is IngestResult.DIFFERS:
+            await _refresh_listed(context, account, remote.refund)
+    understood = {remote.refund.id for remote, result in seen if result}
+    await unreadable.take_back(context, account, understood)
+
+
+async def _refresh_listed(
+    context: Context, account: ProcessorAccount, listed: ProcessorRefund
+) -> None:
+    try:
+        await refresh_refund(context, account, listed.id)
+    except Unavailable:
+        if listed.state in PAID:
+            raise
+        # A release can wait, so one refund that cannot be read need not stop the list.
+        later = inbox.QueuedEvent(account, listed.state, listed.id, context.clock())
+        await context.ledger.write(lambda tx: inbox.add(tx, later))
+
+
+async def find_lost_credit(context: Context, payment: Payment) -> None:
+    """Before more credit is given to a customer, since catching up can miss a balance's."""
+    processor = context.processors.get(payment.processor_id)
+    if payment.basis == "customer" and isinstance(processor, GivesCredit):
+        page = await processor.list_credit_of(payment, context.clock() - HISTORY_SPAN)
+        await ingest_page(context, ProcessorAccount(payment.processor_id, payment.account), page)
+
+
+async def retry_set_aside(context: Context, account: ProcessorAccount) -> None:
+    """Read the refunds again, and let go of whatever no rule can still look back to."""
+    kept, now = await context.ledger.read(set_aside.of_account(account)), context.clock()
+    too_old = {one.object_id for one in kept if now - one.found_at > HISTORY_SPAN}
+    await unreadable.take_back(context, account, too_old)
+    for one in kept:
+        if one.kind is Kind.REFUND and one.object_id not in too_old:
+            result = await refresh_refund(context, account, one.object_id)
+            if result is not IngestResult.SET_ASIDE:
+                await unreadable.take_back(context, account, [one.object_id])
 
 
 async def refresh_refund(
@@ -80,11 +114,15 @@ async def refresh_refund(
     known = movements.state_of_refund(account.processor_id, refund_id)
     for _ in range(_REFRESH_ATTEMPTS):
         before = await context.ledger.read(known)
-        remote = await processor.read_refund(refund_id, account.connected_id)
+        try:
+            remote = await processor.read_refund(refund_id, account.connected_id)
+        except Unreadable as odd:
+            await unreadable.put_aside(context, account, odd)
+            return IngestResult.SET_ASIDE
         if remote is None:
             return None
-        if before is None:
-            remote = await _with_payment(context, account, remote)
+        if before is None and not (remote := await _complete(context, account, remote)):
+            return IngestResult.SET_ASIDE
 
         def write(
             tx: Transaction, before: State | None = before, fresh: RemoteRefund = remote
@@ -106,18 +144,62 @@ async def refresh_refund(
     return IngestResult.TOO_SOON
 
 
-def _indexes(seen: Sequence[IngestResult | None], wanted: IngestResult | None) -> list[int]:
-    return [n for n, result in enumerate(seen) if result is wanted]
-
-
 async def _compare(
     context: Context, account: ProcessorAccount, remote: RemoteRefund
 ) -> IngestResult | None:
+    """`None` if the ledger lacks it."""
     refund = remote.refund
+    if remote.credit and refund.movement_id:
+        # Credit does not change, and a note's refund is listed and followed by itself.
+        return None if await is_lost_credit(context, remote) else IngestResult.IN_STEP
     state = await context.ledger.read(movements.state_of_refund(account.processor_id, refund.id))
     if state is None:
         return None if refund.amount.minor > 0 else IngestResult.IN_STEP
     return IngestResult.IN_STEP if state is refund.state else IngestResult.DIFFERS
+
+
+async def is_lost_credit(context: Context, remote: RemoteRefund) -> bool:
+    """One of the gateway's agents gave it, and the ledger does not have it as given."""
+    tag = remote.refund.movement_id or ""
+    if movement := await context.ledger.read(movements.find(tag)):
+        return movement.processor_refund_id is None
+    return agent_of(tag, context.config.policies) is not None
+
+
+async def _complete(
+    context: Context, account: ProcessorAccount, remote: RemoteRefund
+) -> RemoteRefund | None:
+    """With its payment. `None` if it was set aside, or is credit that bears on no payment."""
+    processor, refund = context.processors[account.processor_id], remote.refund
+    try:
+        if not remote.credit:
+            return await _with_payment(context, account, remote)
+        assert isinstance(processor, GivesCredit)
+        with suppress(InvalidRequest):
+            whole = await processor.complete_credit(remote, account.connected_id)
+            if whole and whole.payment:
+                return replace(whole, payment=as_stored(context, whole.payment))
+        return None
+    except Unreadable as odd:
+        if remote.payment_id and agent_of(refund.movement_id or "", context.config.policies):
+            # The gateway's own must count against the caps, whatever its payment looks like.
+            return replace(remote, payment=_standing_in(account, remote, odd))
+        itself = Unreadable(str(odd), refund.id, remote.kind, odd.payer)
+        await unreadable.put_aside(context, account, itself)
+        return None
+
+
+def _standing_in(account: ProcessorAccount, remote: RemoteRefund, odd: Unreadable) -> Payment:
+    assert remote.payment_id is not None
+    return Payment(
+        processor_id=account.processor_id,
+        account=account.connected_id,
+        id=remote.payment_id,
+        captured=remote.amount,
+        refunded=Money(0, remote.amount.currency),
+        created_at=remote.refund.created_at,
+        payer=odd.payer,
+    )
 
 
 async def _with_payment(
@@ -146,6 +228,9 @@ def _add_or_queue(
     tx: Transaction, context: Context, account: ProcessorAccount, remote: RemoteRefund
 ) -> IngestResult:
     refund = remote.refund
+    if remote.credit and refund.movement_id:
+        # Its refund may be in the ledger as an external one, which it then takes the place of.
+        return _add(tx, context, account, remote)
     if state := tx.read(movements.state_of_refund(account.processor_id, refund.id)):
         return IngestResult.IN_STEP if state is refund.state else IngestResult.DIFFERS
     seen = _add(tx, context, account, remote)
@@ -157,7 +242,7 @@ def _add_or_queue(
 def _add(
     tx: Transaction, context: Context, account: ProcessorAccount, remote: RemoteRefund
 ) -> IngestResult:
-    """For a refund whose id is in no row."""
+    """For one whose id is in no row of the gateway's own."""
     refund, payment, tag = remote.refund, remote.payment, remote.refund.movement_id
     movement = tx.read(movements.find(tag)) if tag else None
     if movement and _could_have_made(movement, account, remote):
@@ -167,37 +252,39 @@ def _add(
         reply = None if tx.read(records.is_erased(record.id)) else remote.reply
         apply_processor_status(tx, context, record, movement, refund, reply)
     elif payment and tag and not movement and (agent := agent_of(tag, context.config.policies)):
-        _rebuild(tx, context, agent, remote, payment)
+        rebuild(tx, context, agent, remote, payment)
+    elif remote.credit:
+        if not tag:
+            _add_external(tx, context, account, remote)
     elif payment and tx.read(movements.is_sending_credit_note(payment.id)):
         return IngestResult.TOO_SOON
     elif refund.amount.minor > 0:
-        _add_external(tx, context, account, refund, payment)
+        _add_external(tx, context, account, remote)
     return IngestResult.ADDED
 
 
 def _could_have_made(movement: Movement, account: ProcessorAccount, remote: RemoteRefund) -> bool:
     """A tag is only text, which a person can copy to another refund."""
-    amount = remote.refund.amount
+    # What a note counts against changes when its invoice is paid.
+    is_on_its_payment = remote.credit or movement.payment_id == remote.payment_id
     return (
         movement.processor_refund_id is None
         and ProcessorAccount(movement.processor_id, movement.account) == account
-        and movement.payment_id == remote.payment_id
-        and (movement.sent_at is None or movement.amount == amount)
+        and movement.kind is remote.kind
+        and bool(is_on_its_payment)
+        and (movement.sent_at is None or movement.amount == remote.amount)
     )
 
 
 def _add_external(
-    tx: Transaction,
-    context: Context,
-    account: ProcessorAccount,
-    refund: ProcessorRefund,
-    payment: Payment | None,
+    tx: Transaction, context: Context, account: ProcessorAccount, remote: RemoteRefund
 ) -> None:
-    """Record a refund that was made outside the gateway."""
-    now = context.clock()
+    """Record what was given outside the gateway."""
+    refund, payment, now = remote.refund, remote.payment, context.clock()
     payer_key, email_key = payer_keys(context, payment) if payment else (refund.id, None)
     row = ExternalRefund(
         id=new_id("out", refund.created_at),
+        kind=remote.kind,
         processor_id=account.processor_id,
         account=account.connected_id,
         payment_id=payment.id if payment else "",
@@ -215,57 +302,6 @@ def _add_external(
     # Those from before the gateway was there are history, not news.
     progress = tx.read(sync_cursors.read_all()).get(account)
     is_news = progress and refund.created_at >= progress.started_at.replace(microsecond=0)
-    if is_news and refund.state in PAID:
+    if is_news and refund.state in PAID and not remote.credit:
         controls.raise_alert(tx, EventType.REFUND_BYPASSED, row.id, now)
         emit(tx, context, EventType.REFUND_BYPASSED, summarise_external(row))
-
-
-def _rebuild(
-    tx: Transaction, context: Context, agent_id: str, remote: RemoteRefund, payment: Payment
-) -> None:
-    """Put back a request that the gateway paid and the ledger has lost, as after a restore.
-
-    It counts against its agent's caps again, and a repeat of it is recognised.
-    """
-    refund, now = remote.refund, context.clock()
-    assert refund.movement_id is not None
-    leg = Leg(
-        processor_id=payment.processor_id,
-        account=payment.account,
-        payment_refs=(PaymentRef(id=payment.id, param="id"),),
-        amount=refund.amount.minor,
-        in_iso_units=True,
-    )
-    request = RefundRequest(
-        agent_id=agent_id,
-        interface="recovery",
-        legs=(leg,),
-        reason=remote.reason,
-        metadata=remote.metadata,
-    )
-    resolved = ResolvedLeg(
-        leg, refund.amount, read_snapshot(tx, context, payment, refund.created_at)
-    )
-    made = new_movement(request, resolved, refund.movement_id, refund.movement_id)
-    made = replace(made, sent_at=refund.created_at)
-    movement = transitions.with_outcome(
-        made,
-        refund.state,
-        refund.created_at,
-        attempts=1,
-        check_at=next_check(made, refund.state, now),
-        processor_refund_id=refund.id,
-        balance_transaction=refund.balance_transaction,
-        failure=None if refund.state in PAID else "The processor did not pay it.",
-        reply=remote.reply if refund.state in PAID else None,
-    )
-    decision = Decision(Verdict.ALLOW, (Match(RECOVERED, Verdict.ALLOW, _REBUILT),), {}, "")
-    record = RequestRecord(
-        id=movement.id,
-        request=request,
-        movements=(movement,),
-        evaluation=Evaluation(number=1, decided_at=now, decision=decision, payments=(payment,)),
-    )
-    postings.insert_request(tx, record)
-    journal.append(tx, transitions.decision_entry(record, "recovered", journal.GATEWAY))
-    alert(tx, context, EventType.REFUND_RECOVERED, record, movement.id)

@@ -1,16 +1,16 @@
 """An approver overrides a rule's denial: a new request, linked to the denied one, and held."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gateway.domain.decisions import Verdict
 from gateway.domain.errors import Conflict, InvalidRequest
-from gateway.domain.payments import MovementSummary, Payment
-from gateway.domain.records import Movement, RequestRecord
+from gateway.domain.payments import Payment
+from gateway.domain.records import RequestRecord
 from gateway.domain.requests import Override, RefundRequest
 from gateway.domain.returns import CLOSED
-from gateway.domain.states import LIVE, State
-from gateway.ledger import Transaction, controls, journal, movements, records, returns
+from gateway.domain.states import State
+from gateway.ledger import Transaction, controls, journal, records, returns
 from gateway.pipeline import approval, facts, holds, transitions
 from gateway.pipeline.approval import ApprovalResult, ApproverDecision
 from gateway.pipeline.context import Context
@@ -40,7 +40,7 @@ async def override_denial(
     if await context.ledger.read(records.is_erased(denied.id)):
         raise Conflict("Its details have been erased.", code="not_overridable")
     payments = await facts.reread_payments(context, denied)
-    record = await context.ledger.write(
+    record, equal_refunds = await context.ledger.write(
         lambda tx: _ask_again(tx, context, denied, payments, approver, reason)
     )
     transitions.log("override", record, approver=approver, overrides=denied.id)
@@ -50,7 +50,7 @@ async def override_denial(
 
     seen = {match.id for match in denied.evaluation.decision.enforced}
     reasons = record.evaluation.decision.reasons(Verdict.STEP_UP)
-    changes = [*approval.payment_changes(denied.evaluation, record.evaluation)]
+    changes = [*equal_refunds, *approval.payment_changes(denied.evaluation, record.evaluation)]
     changes += (match.explanation for match in reasons if match.id not in seen)
     if changes:
         result = ApprovalResult.blocked(record, *changes)
@@ -73,37 +73,29 @@ def _ask_again(
     payments: Sequence[Payment],
     approver: str,
     reason: str,
-) -> RequestRecord:
-    if earlier := tx.read(records.overriding(denied.id)):
-        raise Conflict(
-            f"It has already been overridden, by {earlier[0].id}.", code="not_overridable"
-        )
-    for leg, payment in zip(denied.movements, payments, strict=True):
-        if (same := _asked_since(tx, leg, payment)) and same.request_id:
-            raise _superseded(same.request_id, same.state)
+) -> tuple[RequestRecord, list[str]]:
     outcome = authorise(tx, context, _as_override(tx, denied), payments)
     if outcome.repeat:
-        raise _superseded(outcome.record.id, outcome.record.state)
+        message = f"The same has been asked since, as {outcome.record.id}: {outcome.record.state}."
+        raise Conflict(message, code="not_overridable")
     record, actor, now = outcome.record, journal.approver(approver), context.clock()
     for one, detail in ((denied, {"by": record.id}), (record, {"overrides": denied.id})):
         journal.append(tx, journal.Entry(now, "overridden", actor, one.id, detail))
     controls.add_note(tx, record.id, actor, reason, now)
-    return record
+    return record, list(_equal_refunds(tx, context, record))
 
 
-def _asked_since(tx: Transaction, denied: Movement, payment: Payment) -> MovementSummary | None:
-    """Each retry of a denied request is denied anew, and a denial outlasts the duplicate window."""
-    since = denied.created_at
-    for other in tx.read(movements.related(payment, denied.payer_key, denied.email_key, since)):
-        is_same = (other.payment, other.content_digest) == (payment.identity, denied.content_digest)
-        if is_same and other.state in LIVE and other.at >= since:
-            return other
-    return None
-
-
-def _superseded(request_id: str, state: State) -> Conflict:
-    message = f"The same has been asked since, as {request_id}: {state}."
-    return Conflict(message, code="not_overridable")
+def _equal_refunds(tx: Transaction, context: Context, record: RequestRecord) -> Iterator[str]:
+    """A rule often denies a refund just because it was paid before, so this takes a second step."""
+    own, now = [leg.id for leg in record.movements], record.evaluation.decided_at
+    zone = context.config.settings.server.timezone
+    for leg, payment in zip(record.movements, record.evaluation.payments, strict=True):
+        history = facts.read_snapshot(tx, context, payment, now, own).history
+        for earlier in history.equal_to(leg.amount)[:1]:
+            yield (
+                f"This payment already has a refund of the same amount, from "
+                f"{earlier.at.astimezone(zone):%Y-%m-%d}. Approve this one only if both are owed."
+            )
 
 
 def _as_override(tx: Transaction, denied: RequestRecord) -> RefundRequest:

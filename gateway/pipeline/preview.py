@@ -8,10 +8,9 @@ from gateway.domain.errors import InvalidRequest
 from gateway.domain.payments import Payment
 from gateway.domain.requests import RefundRequest
 from gateway.ledger import Transaction
-from gateway.pipeline import facts, holds, idempotency
+from gateway.pipeline import claims, facts, holds, idempotency
 from gateway.pipeline.context import Context
 from gateway.policy.caps import Budget, Usage, budgets
-from gateway.policy.judge import judge
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,7 +31,7 @@ class Preview:
 async def preview_request(context: Context, request: RefundRequest) -> Preview:
     """Raises `GatewayError` if the request is malformed or its payment cannot be read."""
     facts.check_possible(context, request)
-    await facts.wait_until_ready(context, request.agent_id, to_send=False)
+    await facts.wait_until_ready(context, request, to_send=False)
     payments = await facts.read_payments(context, request)
     # A transaction that writes nothing, for its consistent view.
     return await context.ledger.write(lambda tx: _preview(tx, context, request, payments))
@@ -43,7 +42,7 @@ def _preview(
 ) -> Preview:
     now, policy = context.clock(), context.config.policies[request.agent_id]
     legs = facts.resolve_legs(tx, context, request, payments, now)
-    originals = idempotency.find_originals(request, legs)
+    originals = idempotency.find_originals(tx, request, legs)
     problem = None
     try:
         facts.check_fits(legs)
@@ -52,12 +51,13 @@ def _preview(
     awaited_return = None
     if not problem and not any(originals):
         awaited_return = holds.return_to_wait_for(tx, request, payments)
-    cases = facts.build_cases(tx, context, request, legs)
-    usage = facts.read_usage(tx, context, request.agent_id, now)
+        claims.sought(tx, request, legs)
+    assessment = facts.assess(tx, context, request, legs)
+    cases, usage = assessment.cases, assessment.usage
     return Preview(
         cases=cases,
         usage=usage,
-        decision=judge(cases, usage, policy),
+        decision=assessment.decision,
         budgets=list(budgets(policy.caps, usage, cases[0].rates)),
         awaited_return=awaited_return,
         repeats=idempotency.original_of_all(originals),

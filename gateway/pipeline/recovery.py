@@ -15,8 +15,9 @@ from gateway.domain.kinds import KINDS
 from gateway.domain.payments import ProcessorAccount, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorReply, RequestRecord
 from gateway.domain.states import IN_DOUBT, PAID, State
-from gateway.domain.time import iso
+from gateway.domain.time import CLOCK_SKEW, iso
 from gateway.ledger import Transaction, controls, journal, movements, postings, records
+from gateway.ledger.db.sql import Query
 from gateway.pipeline import ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
@@ -27,10 +28,43 @@ _BATCH_SIZE = 20
 _ALERT_AFTER = timedelta(minutes=15)
 
 
-async def recover_due(context: Context) -> None:
+async def recover_due(context: Context, processor_id: str | None = None) -> None:
     """One pass of the background worker: lapsed leases, and refunds whose turn it is."""
-    due = await context.ledger.read(movements.due_for_check(context.clock(), _BATCH_SIZE))
+    others = context.other_processors(processor_id)
+    due = await context.ledger.read(movements.due_for_check(context.clock(), others, _BATCH_SIZE))
     await gather_all(_check(context, movement) for movement in due)
+
+
+async def correct_schedules(context: Context) -> None:
+    """One pass of the background worker: bring in leases and checks that a wrong clock set.
+
+    Either it was ahead then or it is behind now. A lease gets one more full term, since its sender
+    may be alive.
+    """
+
+    def corrected(movement: Movement, now: datetime) -> Movement:
+        if movement.is_leased(now):
+            latest = now + context.lease_on(movement.processor_id)
+            if movement.is_leased(latest + CLOCK_SKEW):
+                return replace(movement, leased_until=latest, check_at=latest)
+            return movement
+        latest_check = settle.next_check(movement, movement.state, now)
+        if movement.check_at and latest_check and movement.check_at > latest_check + CLOCK_SKEW:
+            return replace(movement, check_at=now)
+        return movement
+
+    def waiting(now: datetime) -> Query[list[Movement]]:
+        return movements.checked_after(now + CLOCK_SKEW, if_pending=now + settle.LONGEST_WAIT)
+
+    def correct(tx: Transaction) -> None:
+        for movement in tx.read(waiting(now := context.clock())):
+            if (after := corrected(movement, now)) != movement:
+                postings.update_movement(tx, movement, after)
+
+    # Most passes find nothing, and a read does not take the write lock.
+    found = await context.ledger.read(waiting(context.clock()))
+    if any(corrected(movement, context.clock()) != movement for movement in found):
+        await context.ledger.write(correct)
 
 
 async def find_stranded_sends(context: Context) -> list[Movement]:
@@ -40,20 +74,29 @@ async def find_stranded_sends(context: Context) -> list[Movement]:
 
 async def look_up_stranded_sends(context: Context, stranded: Sequence[Movement]) -> None:
     """A sender that died cannot be told from a live one, so its lease is left alone."""
-    for start in range(0, len(stranded), _BATCH_SIZE):
-        await gather_all(
-            settle.look_up(context, one) for one in stranded[start : start + _BATCH_SIZE]
-        )
+
+    async def work_through(processor_id: str) -> None:
+        own = [one for one in stranded if one.processor_id == processor_id]
+        for start in range(0, len(own), _BATCH_SIZE):
+            await gather_all(settle.look_up(context, m) for m in own[start : start + _BATCH_SIZE])
+
+    await gather_all(map(work_through, sorted({one.processor_id for one in stranded})))
 
 
 async def _check(context: Context, movement: Movement) -> None:
     if movement.state is State.PENDING:
         await _follow_pending(context, movement)
         return
-    await settle.look_up(context, movement)
+    try:
+        found, has_looked = await settle.find_at_processor(context, movement), True
+    except Unavailable:
+        found, has_looked = None, False
+    await settle.record_lookup(context, movement, found)
 
     async def resend() -> None:
-        record, leased = await context.ledger.write(lambda tx: _next_step(tx, context, movement))
+        record, leased = await context.ledger.write(
+            lambda tx: _next_step(tx, context, movement, has_looked=has_looked)
+        )
         if leased:
             transitions.log("resend", await refund.attempt(context, record, leased))
 
@@ -69,7 +112,8 @@ async def _follow_pending(context: Context, movement: Movement) -> None:
 
     def look_again_later(tx: Transaction) -> None:
         current, now = tx.read(movements.find(movement.id)), context.clock()
-        if current and current.check_at and current.check_at <= now:
+        # Otherwise the read has changed it, and set its next check.
+        if current and (current.state, current.check_at) == (movement.state, movement.check_at):
             later = settle.next_check(current, current.state, now)
             postings.update_movement(tx, current, replace(current, check_at=later))
 
@@ -77,9 +121,12 @@ async def _follow_pending(context: Context, movement: Movement) -> None:
 
 
 def _next_step(
-    tx: Transaction, context: Context, seen: Movement
+    tx: Transaction, context: Context, seen: Movement, *, has_looked: bool
 ) -> tuple[RequestRecord, Movement | None]:
-    """After a look that found nothing. The movement comes back if it is leased for a resend."""
+    """After a look that found nothing. The movement comes back if it is leased for a resend.
+
+    A key's age is known only by the clock, so a look that failed permits no resend.
+    """
     record, now = tx.read(records.get(seen.request_id)), context.clock()
     movement = record.movement_by_id(seen.id)
     if movement.state is not State.UNKNOWN or movement.is_leased(now):
@@ -87,12 +134,13 @@ def _next_step(
     assert movement.sent_at is not None
     can_resend = _key_is_surely_known(context, movement, now) and movement.may_resend
     can_resend = can_resend and not _may_have_been_replaced(tx, record, movement)
-    if not can_resend or now - movement.sent_at > _ALERT_AFTER:
+    if not can_resend or abs(now - movement.sent_at) > _ALERT_AFTER:
         alert(tx, context, EventType.REFUND_UNRESOLVED, record, movement.id)
     is_behind = (
         ProcessorAccount(movement.processor_id, movement.account) in context.accounts_behind()
     )
-    if not can_resend or is_behind or tx.read(controls.is_frozen(movement.agent_id)):
+    must_wait = is_behind or not has_looked or tx.read(controls.is_frozen(movement.agent_id))
+    if must_wait or not can_resend:
         postings.update_movement(tx, movement, settle.in_doubt(movement, now))
         return record, None
     leased = refund.leased(context, movement, now)
@@ -105,14 +153,17 @@ def _next_step(
 def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Movement) -> bool:
     """The same amount has been paid on the payment since: by hand, or after a lost backup."""
     assert movement.sent_at is not None
-    since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.
     payment = record.evaluation.payments[record.movements.index(movement)]
+    since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.
     related = tx.read(movements.related(payment, movement.payer_key, None, since))
+    # Where the payment listed its refunds, that is surer than a clock that may have been wrong.
+    earlier = {refund.id for refund in payment.refunds}
     return any(
         other.state in PAID
         and (other.payment, other.kind, other.amount)
         == (payment.identity, movement.kind, movement.amount)
-        and other.at >= since
+        and other.processor_refund_id not in earlier
+        and (other.at >= since or payment.basis != "customer")
         for other in related
     )
 

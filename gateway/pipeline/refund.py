@@ -10,7 +10,7 @@ Every kind of value takes this path, whichever interface asked. No other module 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from gateway.domain.decisions import Decision, Verdict
@@ -22,18 +22,24 @@ from gateway.domain.payments import Payment
 from gateway.domain.records import Evaluation, Movement, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.states import State
-from gateway.ledger import CommitInDoubt, LedgerUnavailable, Transaction, formats, journal, postings
-from gateway.pipeline import facts, holds, idempotency, issuance, settle, transitions
+from gateway.ledger import CommitInDoubt, LedgerUnavailable, Transaction, journal, postings
+from gateway.pipeline import (
+    claims,
+    facts,
+    holds,
+    idempotency,
+    ingest,
+    issuance,
+    settle,
+    transitions,
+)
 from gateway.pipeline.context import Context
 from gateway.pipeline.facts import ResolvedLeg
 from gateway.pipeline.idempotency import Outcome
 from gateway.policy.caps import Usage
-from gateway.policy.judge import judge
 from gateway.processors.base import Accepted, NotSent, Refused, SendResult, Unknown
 from gateway.support import logs, metrics
 
-# A lease outlasts the processor's timeout by this much, which leaves time to settle.
-_LEASE_MARGIN = timedelta(seconds=10)
 # An agent can retry by itself, but a hold is used up by a failure. So a refund that was held and
 # provably was not sent is tried again after each of these pauses, while its lease has room.
 _PAUSES_SECONDS = (0.5, 1.5, 3.0)
@@ -51,8 +57,9 @@ async def submit(context: Context, request: RefundRequest) -> Outcome:
 
         # 2. Read the payments from their processors.
         try:
-            await facts.wait_until_ready(context, request.agent_id)
+            await facts.wait_until_ready(context, request)
             payments = await facts.read_payments(context, request)
+            await ingest.find_lost_credit(context, payments[0])
         except (Unavailable, InvalidRequest) as failure:
             repeat = await idempotency.repeat_despite(failure, context, request)
             return await _answer_repeat(context, request, repeat)
@@ -99,16 +106,18 @@ def authorise(
         return repeat
     request, legs = idempotency.without_paid_legs(tx, context, asked, legs)
 
-    # Is it possible, and is it allowed? Usage is read under the lock that the claim is made under.
-    facts.check_fits(legs)
+    # Is it possible, still owed, and allowed? All is read under the lock that it is reserved under.
     awaited_return = holds.return_to_wait_for(tx, request, payments)
-    cases = facts.build_cases(tx, context, request, legs)
-    usage = facts.read_usage(tx, context, request.agent_id, now)
-    decision = judge(cases, usage, context.config.policies[request.agent_id])
+    subjects = claims.sought(tx, request, legs)
+    facts.check_fits(legs)
+    assessment = facts.assess(tx, context, request, legs)
+    decision, usage = assessment.decision, assessment.usage
 
-    # Reserve: inserting a movement as `sending` claims its share of the caps.
-    record = _new_record(context, request, legs, decision, awaited_return)
+    # Reserve: inserting a movement as `sending` takes its share of the caps.
+    record = _new_record(context, request, legs, subjects, decision, awaited_return)
     postings.insert_request(tx, record)
+    for movement, claimed in zip(record.movements, subjects, strict=True):
+        claims.take(tx, movement, claimed)
     postings.bind_key(tx, asked, record.id)
     postings.count_matches(tx, record)
     # The approver behind an override is in the entry that follows.
@@ -118,6 +127,7 @@ def authorise(
 
     if record.state is State.DENIED:
         transitions.emit_about(tx, context, EventType.REFUND_DENIED, record)
+        transitions.watch_returns(tx, context, record)
         return Outcome(record)
     holds.link_return(tx, record)
     transitions.emit_about(tx, context, EventType.REFUND_INITIATED, record)
@@ -132,14 +142,15 @@ def _new_record(
     context: Context,
     request: RefundRequest,
     legs: Sequence[ResolvedLeg],
+    subjects: Sequence[claims.Subjects],
     decision: Decision,
     awaited_return: str | None,
 ) -> RequestRecord:
     now = legs[0].snapshot.now
-    ids = [new_movement_id(request.agent_id, now) for _ in legs]
+    ids = [new_movement_id(request.agent_id, now, claimed) for claimed in subjects]
     movements = []
     for movement_id, leg in zip(ids, legs, strict=True):
-        movement = new_movement(request, leg, movement_id, ids[0])
+        movement = transitions.new_movement(request, leg, movement_id, ids[0])
         if decision.verdict is Verdict.DENY:
             movements.append(transitions.with_outcome(movement, State.DENIED, now))
         elif decision.verdict is Verdict.STEP_UP or awaited_return or request.override:
@@ -156,30 +167,6 @@ def _new_record(
     )
 
 
-def new_movement(
-    request: RefundRequest, leg: ResolvedLeg, movement_id: str, request_id: str
-) -> Movement:
-    snapshot, payment = leg.snapshot, leg.snapshot.payment
-    return Movement(
-        id=movement_id,
-        request_id=request_id,
-        kind=request.kind,
-        agent_id=request.agent_id,
-        processor_id=payment.processor_id,
-        account=payment.account,
-        payment_id=payment.id,
-        payment_alias=payment.alias,
-        payer_key=snapshot.payer_key,
-        email_key=snapshot.email_key,
-        content_digest=formats.content_digest(request, leg.asked),
-        wanted_the_rest=leg.asked.amount is None and payment.quoted is None,
-        asked=leg.amount,
-        amount=leg.amount,
-        state=State.HELD,
-        created_at=snapshot.now,
-    )
-
-
 def reserve_held(
     tx: Transaction, context: Context, record: RequestRecord, usage: Usage, actor: str
 ) -> RequestRecord:
@@ -189,7 +176,7 @@ def reserve_held(
         _as_reserved(context, request, movement, payment, now)
         for movement, payment in zip(record.movements, record.evaluation.payments, strict=True)
     ]
-    # Moving from `held` to `sending` claims each movement's share of the caps.
+    # Moving from `held` to `sending` takes each movement's share of the caps.
     record = transitions.transition(tx, context, record, reserved, actor=actor, now=now)
     return _after_reserving(tx, context, record, usage)
 
@@ -207,7 +194,7 @@ def _as_reserved(
 
 def leased(context: Context, movement: Movement, now: datetime, **changes: Any) -> Movement:
     """The movement as it is during one more attempt."""
-    until = now + context.processors[movement.processor_id].timeout + _LEASE_MARGIN
+    until = now + context.lease_on(movement.processor_id)
     attempts = movement.attempts + 1
     return replace(movement, attempts=attempts, leased_until=until, check_at=until, **changes)
 
@@ -257,7 +244,7 @@ async def attempt(context: Context, record: RequestRecord, movement: Movement) -
 
 
 async def _call_processor(context: Context, movement: Movement) -> SendResult:
-    if not movement.is_leased(context.clock()):
+    if not context.is_under_way(movement):
         # After a long stall, someone else may have taken it over, or given it up.
         return NotSent("The gateway stalled before it could send.")
     processor, loop = context.processors[movement.processor_id], asyncio.get_running_loop()
@@ -269,7 +256,7 @@ async def _call_processor(context: Context, movement: Movement) -> SendResult:
             if not isinstance(result, NotSent) or loop.time() + pause > last_start:
                 break
             await asyncio.sleep(pause)
-            if not movement.is_leased(context.clock()):
+            if not context.is_under_way(movement):
                 break
             result = await processor.send(movement)
     except Exception:
@@ -284,6 +271,4 @@ async def _answer_repeat(context: Context, request: RefundRequest, repeat: Outco
     logs.info(
         "repeat", id=record.id, agent=request.agent_id, answer=repeat.repeat, state=record.state
     )
-    outcome = Outcome(idempotency.as_asked(record, request), repeat.repeat)
-    await idempotency.check_is_for_return(context, request, outcome)
-    return outcome
+    return Outcome(idempotency.as_asked(record, request), repeat.repeat)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from gateway.domain.errors import NotFound, Unavailable
 from gateway.domain.events import ON_ENTERING, EventType
@@ -16,17 +17,27 @@ from gateway.domain.kinds import KINDS
 from gateway.domain.payments import Payment, ProcessorRefund
 from gateway.domain.records import ExternalRefund, Movement, ProcessorReply, RequestRecord
 from gateway.domain.states import IN_DOUBT, LIVE, PAID, RESERVED, UNRESOLVED, State
+from gateway.domain.time import CLOCK_SKEW
 from gateway.ledger import Transaction, controls, journal, movements, postings, records
 from gateway.pipeline import holds, transitions
 from gateway.pipeline.context import Context, write_eventually
 from gateway.pipeline.transitions import alert, journal_external, transition, with_outcome
 from gateway.processors.base import Accepted, NotSent, Refused, SendResult, Unknown
 
+
+class _Waits(NamedTuple):
+    shortest: timedelta
+    longest: timedelta
+    # If it seems to have been sent in the future, so that its age is not known.
+    blind: timedelta
+
+
 # Reads are metered by the month, so what stays unsettled must not be polled hard.
 _WAITS = {
-    State.UNKNOWN: (timedelta(seconds=2), timedelta(hours=1)),
-    State.PENDING: (timedelta(seconds=30), timedelta(hours=6)),
+    State.UNKNOWN: _Waits(timedelta(seconds=2), timedelta(hours=1), timedelta(minutes=1)),
+    State.PENDING: _Waits(timedelta(seconds=30), timedelta(hours=6), timedelta(minutes=30)),
 }
+LONGEST_WAIT = _WAITS[State.PENDING].longest
 _UNRECORDED = Unknown("The result could not be written to the ledger.")
 _POLL_SECONDS = 0.1
 
@@ -110,8 +121,10 @@ def next_check(movement: Movement, state: State, now: datetime) -> datetime | No
     """Waiting as long again as it has already been doubles the wait each time."""
     if state not in _WAITS:
         return None
-    shortest, longest = _WAITS[state]
-    return now + min(max(now - (movement.sent_at or now), shortest), longest)
+    waits, age = _WAITS[state], now - (movement.sent_at or now)
+    if age < -CLOCK_SKEW:
+        return now + waits.blind
+    return now + min(max(age, waits.shortest), waits.longest)
 
 
 def in_doubt(movement: Movement, now: datetime) -> Movement:
@@ -155,7 +168,7 @@ def apply_processor_status(
     now, state = context.clock(), refund.state
     is_new_to_us = movement.processor_refund_id is None
     if is_new_to_us and (movement.state is not State.SENDING or not _is_whole_refund(movement)):
-        _withdraw_external(tx, movement.processor_id, refund.id, now)
+        withdraw_external(tx, movement.processor_id, refund.id, now)
         controls.close_alert(tx, EventType.REFUND_UNRESOLVED, movement.id, actor, now)
     if movement.state in PAID and state not in PAID and refund.amount.minor < movement.amount.minor:
         # Only the cash part of a credit note died. The rest was given, so it stays counted.
@@ -274,7 +287,7 @@ def _apply_external_status(
         journal_external(tx, after.state, after, now)
 
 
-def _withdraw_external(tx: Transaction, processor_id: str, refund_id: str, now: datetime) -> None:
+def withdraw_external(tx: Transaction, processor_id: str, refund_id: str, now: datetime) -> None:
     """A refund that bore no tag has turned out to be the gateway's own."""
     if row := tx.read(movements.external_by_refund(processor_id, refund_id)):
         postings.withdraw_external(tx, row)
@@ -301,8 +314,11 @@ async def find_outcome(context: Context, agent_id: str | None, any_id: str) -> R
 
 async def current_outcome(context: Context, record: RequestRecord) -> RequestRecord:
     """Wait for a send in flight, in this process or another, and look up what is unknown."""
+    loop = asyncio.get_running_loop()
+    longest = max(context.lease_on(leg.processor_id) for leg in record.movements)
+    gives_up_at = loop.time() + longest.total_seconds()
     with suppress(Unavailable):  # Then the record stands as last read, which says "unknown".
-        while any(_is_being_sent(leg, context.clock()) for leg in record.movements):
+        while loop.time() < gives_up_at and _is_being_sent(context, record):
             await asyncio.sleep(_POLL_SECONDS)
             record = await context.ledger.read(records.get(record.id))
         for leg in record.movements:
@@ -350,5 +366,5 @@ def _record_lookup(
     return record
 
 
-def _is_being_sent(movement: Movement, now: datetime) -> bool:
-    return movement.state is State.SENDING and movement.is_leased(now)
+def _is_being_sent(context: Context, record: RequestRecord) -> bool:
+    return any(leg.state is State.SENDING and context.is_under_way(leg) for leg in record.movements)

@@ -17,14 +17,54 @@ from gateway.domain.events import (
     is_wanted,
     new_event,
 )
+from gateway.domain.ids import is_return
 from gateway.domain.records import ExternalRefund, Movement, RequestRecord
+from gateway.domain.requests import RefundRequest
+from gateway.domain.returns import Return, ReturnStatus, summarise_return
 from gateway.domain.states import PAID, UNRESOLVED, State
 from gateway.domain.wording import summarise
-from gateway.ledger import Transaction, controls, journal, outbox, postings
+from gateway.ledger import (
+    Transaction,
+    claims,
+    controls,
+    formats,
+    journal,
+    outbox,
+    postings,
+    returns,
+)
 from gateway.ledger.controls import RiskMark
 from gateway.pipeline.context import Context
+from gateway.pipeline.facts import ResolvedLeg
 from gateway.policy.caps import Usage, budgets
 from gateway.support import logs
+
+# Nobody chose these ends, so a customer who has sent the goods back may still be owed.
+_LEFT_UNPAID = (State.DENIED, State.EXPIRED, State.FAILED)
+
+
+def new_movement(
+    request: RefundRequest, leg: ResolvedLeg, movement_id: str, request_id: str
+) -> Movement:
+    snapshot, payment = leg.snapshot, leg.snapshot.payment
+    return Movement(
+        id=movement_id,
+        request_id=request_id,
+        kind=request.kind,
+        agent_id=request.agent_id,
+        processor_id=payment.processor_id,
+        account=payment.account,
+        payment_id=payment.id,
+        payment_alias=payment.alias,
+        payer_key=snapshot.payer_key,
+        email_key=snapshot.email_key,
+        content_digest=formats.content_digest(request, leg.asked),
+        wanted_the_rest=leg.asked.amount is None and payment.quoted is None,
+        asked=leg.amount,
+        amount=leg.amount,
+        state=State.HELD,
+        created_at=snapshot.now,
+    )
 
 
 def with_outcome(movement: Movement, state: State, now: datetime, **changes: Any) -> Movement:
@@ -53,7 +93,7 @@ def transition(
 ) -> RequestRecord:
     """Move some of the record's movements, as read in this transaction, on to `changed`.
 
-    Entering a reserved state claims a movement's share of the caps, and leaving them releases it.
+    Entering a reserved state takes a movement's share of the caps, and leaving them releases it.
     """
     before, was = {leg.id: leg for leg in record.movements}, record.state
     for after in changed:
@@ -68,6 +108,8 @@ def transition(
         caller_has_left = was is not State.SENDING or any(m.deferred for m in record.movements)
         call_back = caller_has_left and state not in UNRESOLVED
         emit_about(tx, context, ON_ENTERING[state], record, call_back=call_back)
+    if state in _LEFT_UNPAID:
+        watch_returns(tx, context, record)
     return record
 
 
@@ -170,6 +212,25 @@ def alert(
 ) -> None:
     if controls.raise_alert(tx, kind, movement_id, context.clock()):
         emit_about(tx, context, kind, record)
+
+
+def watch_returns(tx: Transaction, context: Context, unpaid: RequestRecord) -> None:
+    for subject in filter(is_return, tx.read(claims.subjects_of(unpaid.id))):
+        if rma := tx.read(returns.find(subject)):
+            watch_return(tx, context, rma)
+
+
+def watch_return(tx: Transaction, context: Context, rma: Return) -> None:
+    """Alert if it has passed inspection, and all that was asked for it has come to nothing."""
+    is_unpaid = (
+        rma.status is ReturnStatus.COMPLETED
+        and tx.read(claims.claimants(rma.id))
+        and not tx.read(claims.holders(rma.id))
+    )
+    if is_unpaid and controls.raise_alert(
+        tx, EventType.RETURN_UNPAID, rma.id, context.clock(), again=True
+    ):
+        emit(tx, context, EventType.RETURN_UNPAID, summarise_return(rma))
 
 
 def warn_of_caps(tx: Transaction, context: Context, record: RequestRecord, usage: Usage) -> None:

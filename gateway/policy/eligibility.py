@@ -230,6 +230,10 @@ def _fee(amount: int, terms: ItemTerms) -> int:
 
 def _customer_limits(case: Case, terms: Terms) -> Iterator[tuple[str, str]]:
     count = terms.max_refunds_per_customer_30d
+    if case.history_is_short and terms.limits_customers:
+        unknown = "Not all of this customer's earlier refunds can be read just now."
+        yield CUSTOMER_COUNT if count else CUSTOMER_AMOUNT, unknown
+        return
     if count and len(case.refunds_within(30 * _DAY)) >= count:
         yield CUSTOMER_COUNT, f"This customer has reached the limit of {count} refunds in 30 days."
     if limit := terms.max_refunded_per_customer_90d:

@@ -1,10 +1,11 @@
 """What the pipeline needs from a processor, and what every adapter shares."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import ValidationError
 
@@ -12,7 +13,7 @@ from gateway.config.hosts import travels_in_clear
 from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import Payment, ProcessorRefund
+from gateway.domain.payments import Payer, Payment, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.support import logs
@@ -70,9 +71,33 @@ class Capabilities:
     key_lifetime: timedelta | None = None
 
 
+class Unreadable(Unavailable):
+    """The processor answered, and one object in its answer cannot be understood."""
+
+    def __init__(self, message: str, object_id: str, kind: Kind, payer: Payer) -> None:
+        super().__init__(message)
+        self.object_id = object_id
+        self.kind = kind
+        # As much of it as could be made out.
+        self.payer = payer
+
+
+@dataclass(frozen=True, slots=True)
+class GivenCredit:
+    """What a credit note or a balance credit has, beyond what a refund does."""
+
+    kind: Kind
+    # All of it. Of a note that the gateway did not issue, only what no refund paid.
+    amount: Money
+    # The id of its invoice or its customer.
+    given_against: str
+    # The `processor_params` that would ask for it, as nearly as can be told.
+    params: tuple[tuple[str, str], ...]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RemoteRefund:
-    """A refund that the processor has, whoever made it."""
+    """A refund, or credit, that the processor has, whoever made it."""
 
     refund: ProcessorRefund
     # The refund alone, as the call that made it would have answered.
@@ -84,6 +109,15 @@ class RemoteRefund:
     reason: str | None = None
     # Without the gateway's tag.
     metadata: dict[str, str] = field(default_factory=dict)
+    credit: GivenCredit | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.credit.kind if self.credit else Kind.REFUND
+
+    @property
+    def amount(self) -> Money:
+        return self.credit.amount if self.credit else self.refund.amount
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +125,7 @@ class RefundPage:
     refunds: list[RemoteRefund]
     # Leads to the next page, if there is one.
     cursor: str | None
+    unreadable: Sequence[Unreadable] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,6 +216,35 @@ class Processor(Protocol):
         """Test the key and its permissions, without moving any money."""
 
 
+@runtime_checkable
+class GivesCredit(Protocol):
+    """For a processor with credit notes or balance credits. Each method raises `Unavailable`.
+
+    What the gateway's key may not read is left out.
+    """
+
+    async def with_credit_notes(self, payment: Payment) -> Payment:
+        """Add to its `refunds` what notes have given back of it."""
+
+    async def list_credit(
+        self,
+        kind: Kind,
+        account: str | None,
+        since: datetime,
+        until: datetime | None,
+        cursor: str | None,
+    ) -> RefundPage:
+        """As `list_refunds`. Each has its `credit`, and needs `complete_credit` for the rest."""
+
+    async def list_credit_of(self, customer: Payment, since: datetime) -> RefundPage:
+        """The same for one customer's balance, all on one page."""
+
+    async def complete_credit(
+        self, remote: RemoteRefund, account: str | None
+    ) -> RemoteRefund | None:
+        """With its payment, and its refund as that stands. `None` if it bears on no payment."""
+
+
 class EventStore(Protocol):
     """One processor's own append-only events in the ledger. Each method raises `Unavailable`.
 
@@ -212,6 +276,40 @@ def failing_closed(processor_id: str, brand: str, what: str) -> Iterator[None]:
         cause = "an answer of unexpected shape" if isinstance(error, ValidationError) else error
         logs.warning("processor_read_failed", processor=processor_id, error=str(cause))
         raise Unavailable(f"{what} could not be read from {brand} ({cause}).") from error
+
+
+@contextmanager
+def parsing(
+    found: Mapping[str, Any],
+    payer_in: Callable[[Mapping[str, Any]], Payer],
+    kind: Kind = Kind.REFUND,
+) -> Iterator[None]:
+    """For making sense of one object, with no I/O. Raises `Unreadable`."""
+    try:
+        yield
+    except (ValueError, OverflowError) as error:
+        object_id = re.sub(r"[^\w-]", "?", str(found.get("id"))[:255], flags=re.ASCII)
+        fault = "an amount, a currency or a time"
+        if isinstance(error, ValidationError):  # Its own message quotes the object, payer and all.
+            # Deeper than this, a name may be a key of someone's metadata.
+            fault = ", ".join(sorted({str(one["loc"][0]) for one in error.errors() if one["loc"]}))
+        logs.warning("object_unreadable", object=object_id, fields=fault)
+        message = f"The processor's {object_id} is not as the gateway expects ({fault})."
+        raise Unreadable(message, object_id, kind, payer_in(found)) from None
+
+
+def each_readable(
+    read: Callable[[dict[str, Any]], RemoteRefund | None], listed: Iterable[dict[str, Any]]
+) -> tuple[list[RemoteRefund], list[Unreadable]]:
+    """So that one odd object does not stop a list."""
+    remotes, unreadable = [], []
+    for one in listed:
+        try:
+            if remote := read(one):
+                remotes.append(remote)
+        except Unreadable as odd:
+            unreadable.append(odd)
+    return remotes, unreadable
 
 
 def check_fit_for_live_key(url: str) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from gateway import pipeline
+from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import KINDS
 from gateway.domain.payments import ProcessorAccount, ProcessorRefund
 from gateway.domain.records import ExternalRefund, Movement
@@ -13,8 +14,8 @@ from gateway.domain.states import IN_DOUBT, PAID, State
 from gateway.domain.time import Period
 from gateway.ledger import movements
 from gateway.pipeline import Context
-from gateway.processors.base import RemoteRefund
-from gateway.reconcile import sync
+from gateway.processors.base import RefundPage, RemoteRefund
+from gateway.reconcile import listing
 
 
 class Problem(StrEnum):
@@ -24,6 +25,7 @@ class Problem(StrEnum):
     AMOUNT_DIFFERS = "amount_differs"
     PAID_TWICE = "paid_twice"
     OUTCOME_UNKNOWN = "outcome_unknown"
+    UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,30 +49,86 @@ class Report:
 
 
 async def reconcile(context: Context, period: Period, *, repair: bool) -> Report:
-    """Never sends anything. Safe beside a running gateway. Raises `Unavailable`."""
-    report = Report()
+    """Never sends anything. Safe beside a running gateway.
+
+    Raises `Unavailable` if no account can be read.
+    """
+    report, accounts = Report(), sorted(context.accounts(), key=str)
     async for difference in _in_doubt(context, period, repair):
         report.differences.append(difference)
-    for account in sorted(context.accounts(), key=str):
-        # Read first, so that what is paid during the listing is not taken to be missing from it.
-        paid = await context.ledger.read(
-            movements.paid_between(
-                account.processor_id, account.connected_id, period.start, period.end
-            )
-        )
-        listed: set[str] = set()
-        async for page in sync.pages(context, account, period.start, period.end):
-            for remote in page.refunds:
-                listed.add(remote.refund.id)
-                if found := await _compare(context, account, remote, repair):
-                    report.differences.append(found)
-        report.compared += len(listed)
-        for movement_id, refund_id in paid:
-            if refund_id not in listed and (
-                found := await _unlisted(context, account, movement_id, refund_id, repair)
-            ):
-                report.differences.append(found)
+    failures = []
+    for account in accounts:
+        try:
+            await _reconcile_account(context, account, period, report, repair)
+        except Unavailable as failure:
+            failures.append(failure)
+            report.differences.append(_unreadable(account, None, str(failure)))
+    if failures and len(failures) == len(accounts):
+        raise failures[0]
     return report
+
+
+async def _reconcile_account(
+    context: Context, account: ProcessorAccount, period: Period, report: Report, repair: bool
+) -> None:
+    # Read first, so that what is paid during the listing is not taken to be missing from it.
+    paid = await context.ledger.read(
+        movements.paid_between(account.processor_id, account.connected_id, period.start, period.end)
+    )
+    listed: set[str] = set()
+    async for page in listing.pages(context, account, period.start, period.end):
+        for odd in page.unreadable:
+            listed.add(odd.object_id)
+            report.differences.append(_unreadable(account, odd.object_id, str(odd)))
+        for remote in page.refunds:
+            if remote.credit:
+                found = await _compare_credit(context, account, remote, repair)
+            else:
+                listed.add(remote.refund.id)
+                found = await _compare(context, account, remote, repair)
+            if found:
+                report.differences.append(found)
+    report.compared += len(listed)
+    for movement_id, refund_id in paid:
+        if refund_id not in listed and (
+            found := await _unlisted(context, account, movement_id, refund_id, repair)
+        ):
+            report.differences.append(found)
+    if repair:
+        await pipeline.retry_set_aside(context, account)
+
+
+def _unreadable(account: ProcessorAccount, object_id: str | None, detail: str) -> Difference:
+    return Difference(
+        problem=Problem.UNREADABLE,
+        account=account,
+        movement_id=None,
+        refund_id=object_id,
+        detail=detail,
+    )
+
+
+async def _compare_credit(
+    context: Context, account: ProcessorAccount, remote: RemoteRefund, repair: bool
+) -> Difference | None:
+    """Anyone else's credit is taken in as history, and is no difference."""
+    tag = remote.refund.movement_id
+    movement = await context.ledger.read(movements.find(tag)) if tag else None
+    # One that is in doubt is reported as such, if it is not simply on its way.
+    is_in_doubt = movement is not None and movement.state in IN_DOUBT
+    was_lost = not is_in_doubt and await pipeline.is_lost_credit(context, remote)
+    if repair:
+        await pipeline.ingest_page(context, account, RefundPage([remote], None))
+    if not was_lost:
+        return None
+    return Difference(
+        problem=Problem.MISSING_FROM_LEDGER,
+        account=account,
+        movement_id=tag,
+        refund_id=remote.refund.id,
+        detail=f"the processor has a {remote.kind.noun} of {remote.amount}",
+        repaired=not await pipeline.is_lost_credit(context, remote),
+    )
 
 
 async def _in_doubt(context: Context, period: Period, repair: bool) -> AsyncIterator[Difference]:
@@ -111,7 +169,9 @@ async def _compare(
     after: tuple[Problem, str | None, str] | None = before
     if repair:
         # By a fresh read, since the list may be older than the row.
-        await pipeline.refresh_refund(context, account, refund.id)
+        result = await pipeline.refresh_refund(context, account, refund.id)
+        if result is pipeline.IngestResult.SET_ASIDE:
+            return _unreadable(account, refund.id, "it or its payment cannot be understood")
         processor = context.processors[account.processor_id]
         fresh = await processor.read_refund(refund.id, account.connected_id)
         after = await _problem(context, account, fresh.refund if fresh else refund)

@@ -1,98 +1,91 @@
-"""Keeps the ledger in step with the processors' lists of refunds, with or without webhooks."""
+"""Keeps the ledger in step with what the processors have given, with or without webhooks.
 
-from collections.abc import AsyncIterator
+Three reads do that. The *import* goes back 90 days, once. The *sync* reads what is new, and a
+process's first is its catching up. The *review* reads the last weeks again, for late failures.
+Each goes a few pages at a time from a bookmark in the ledger, so that no failure starts it again.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
-from gateway.domain.errors import NotFound, Unavailable
+from gateway import pipeline
+from gateway.domain.errors import Unavailable
+from gateway.domain.kinds import Kind
 from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
 from gateway.ledger import LedgerUnavailable, Transaction, sync_cursors
-from gateway.ledger.sync_cursors import SyncCursor
-from gateway.pipeline import Context, ingest_refunds
+from gateway.ledger.formats import Bookmark
+from gateway.ledger.sync_cursors import Read, SyncCursor
+from gateway.pipeline import Backoff, Context
 from gateway.policy.caps import Window, period_of
 from gateway.processors.base import RefundPage
+from gateway.reconcile import listing
 from gateway.support import logs
 from gateway.support.concurrency import gather_all
 
 # A refund can fail 30 days after it succeeded. Reading these again costs a read per hundred.
 _REVIEW_SPAN = timedelta(days=45)
 _REVIEW_INTERVAL = timedelta(hours=6)
-_IMPORT_PAGES_PER_PASS = 20
+_PAGES_PER_PASS = 20
+# How far ahead the clock may have been at the last sync, without that showing now.
+_CLOCK_ALLOWANCE = timedelta(days=2)
+# What an older bookmark points to may be gone.
+_BOOKMARKS_LAST = timedelta(days=7)
 
 
-async def get_ready(context: Context) -> None:
+async def get_ready(context: Context, processor_id: str | None = None) -> None:
     """One pass of a worker in every process: catch up once, and see the first import through."""
     readiness = context.readiness
-    wanted = context.accounts()
-    readiness.is_complete = wanted <= readiness.caught_up & readiness.imported
-    if readiness.is_complete:
-        return
-    progress = await load_progress(context)
-    if missing := wanted - progress.keys():
-
-        def start(tx: Transaction) -> None:
-            for account in sorted(missing, key=str):
-                is_live = context.processors[account.processor_id].is_live
-                sync_cursors.start(tx, account, is_live, context.clock())
-
-        await context.ledger.write(start)
+    wanted = _accounts(context, processor_id) - (readiness.caught_up & readiness.imported)
+    if wanted:
         progress = await load_progress(context)
-    await gather_all(
-        _get_ready(context, account, progress[account]) for account in sorted(wanted, key=str)
-    )
-    readiness.is_complete = wanted <= readiness.caught_up & readiness.imported
+        if missing := wanted - progress.keys():
+
+            def start(tx: Transaction) -> None:
+                for account in sorted(missing, key=str):
+                    is_live = context.processors[account.processor_id].is_live
+                    sync_cursors.start(tx, account, is_live, context.clock())
+
+            await context.ledger.write(start)
+            progress = await load_progress(context)
+        await gather_all(
+            _trying(context, readiness.reads, account, _get_ready, progress[account])
+            for account in sorted(wanted, key=str)
+        )
+    readiness.is_complete = context.accounts() <= readiness.caught_up & readiness.imported
 
 
-async def sync_due(context: Context) -> None:
+async def sync_due(context: Context, processor_id: str | None = None) -> None:
     """One pass of the background worker that has the job."""
-    wanted, now = context.accounts(), context.clock()
-    syncs = []
+    readiness, now = context.readiness, context.clock()
+    wanted = _accounts(context, processor_id) & readiness.caught_up
+    reads = []
     for account, progress in (await context.ledger.read(sync_cursors.read_all())).items():
-        if account in wanted and account in context.readiness.caught_up:
-            interval = context.config.settings.processors[account.processor_id].sync_interval
-            review = now >= progress.reviewed_at + _REVIEW_INTERVAL
-            if review or now >= progress.synced_through + interval:
-                syncs.append(_sync(context, account, progress, review=review))
-    await gather_all(syncs)
+        if account not in wanted:
+            continue
+        interval = context.config.settings.processors[account.processor_id].sync_interval
+        if progress.sync_bookmark or _is_due(progress.synced_through, interval, now):
+            reads.append(_trying(context, readiness.reads, account, _sync, progress))
+        if progress.review_bookmark or _is_due(progress.reviewed_at, _REVIEW_INTERVAL, now):
+            reads.append(_trying(context, readiness.reviews, account, _review, progress))
+    await gather_all(reads)
 
 
 async def load_progress(context: Context) -> dict[ProcessorAccount, SyncCursor]:
-    stored = await context.ledger.read(sync_cursors.read_all())
+    readiness, stored = context.readiness, await context.ledger.read(sync_cursors.read_all())
+    if readiness.at_start is None:
+        readiness.at_start = frozenset({*context.accounts(), *stored})
     progress = {
         account: one for account, one in stored.items() if _is_current(context, account, one)
     }
-    context.readiness.imported.update(
-        account for account in progress if progress[account].is_imported
-    )
-    context.readiness.imported_so_far = {
-        account: progress[account].imported for account in progress
-    }
+    readiness.imported.update(account for account, one in progress.items() if one.is_imported)
+    readiness.imported_so_far = {account: one.imported for account, one in progress.items()}
     return progress
 
 
-async def pages(
-    context: Context, account: ProcessorAccount, since: datetime, until: datetime | None
-) -> AsyncIterator[RefundPage]:
-    """Raises `Unavailable`."""
-    yield (page := await _one_page(context, account, since, until, None))
-    while page.cursor:
-        yield (page := await _one_page(context, account, since, until, page.cursor))
-
-
-async def _one_page(
-    context: Context,
-    account: ProcessorAccount,
-    since: datetime,
-    until: datetime | None,
-    cursor: str | None,
-) -> RefundPage:
-    try:
-        processor = context.processors[account.processor_id]
-        return await processor.list_refunds(account.connected_id, since, until, cursor)
-    except NotFound:
-        logs.warning(
-            "account_not_connected", processor=account.processor_id, account=account.connected_id
-        )
-        return RefundPage([], None)
+def _accounts(context: Context, processor_id: str | None) -> set[ProcessorAccount]:
+    return {one for one in context.accounts() if processor_id in (None, one.processor_id)}
 
 
 def _is_current(context: Context, account: ProcessorAccount, progress: SyncCursor) -> bool:
@@ -101,61 +94,76 @@ def _is_current(context: Context, account: ProcessorAccount, progress: SyncCurso
     return processor is not None and processor.is_live == progress.is_live
 
 
-async def _get_ready(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:
-    if account not in context.readiness.caught_up and await _sync(context, account, progress):
-        context.readiness.caught_up.add(account)
-    if not progress.is_imported and context.readiness.may_try(account):
-        try:
-            await _import(context, account, progress)
-        except Unavailable as error:
-            _note_failure(context, account, error)
+def _is_due(last: datetime, interval: timedelta, now: datetime) -> bool:
+    """A time after now was set by a wrong clock, or is being read by one."""
+    return not last <= now < last + interval
 
 
-async def _sync(
-    context: Context, account: ProcessorAccount, progress: SyncCursor, *, review: bool = False
-) -> bool:
-    if not context.readiness.may_try(account):
-        return False
-    began = context.clock()
-    lag = context.processors[account.processor_id].capabilities.list_lag
-    since = min(began, progress.synced_through) - lag
-    if not progress.is_imported:
-        since = min(since, _start_of_what_counts(context, began))
-    if review:
-        # From the last review, so that no refund's last weeks go unwatched during an outage.
-        since = min(since, progress.reviewed_at - _REVIEW_SPAN)
+async def _trying(
+    context: Context,
+    backoff: Backoff[ProcessorAccount],
+    account: ProcessorAccount,
+    read: Callable[[Context, ProcessorAccount, SyncCursor], Awaitable[None]],
+    progress: SyncCursor,
+) -> None:
+    if not backoff.may_try(account):
+        return
     try:
-        async for page in pages(context, account, since, None):
-            await ingest_refunds(context, account, page.refunds)
-        await context.ledger.write(
-            lambda tx: sync_cursors.note_synced(tx, account, began, reviewed=review)
-        )
+        await read(context, account, progress)
     except Unavailable as error:
-        _note_failure(context, account, error)
-        return False
-    context.readiness.note_success(account)
-    return True
+        backoff.note_failure(account)
+        if not isinstance(error, LedgerUnavailable):
+            where = {"processor": account.processor_id, "account": account.connected_id}
+            logs.warning("history_not_read", **where, error=str(error))
 
 
-def _start_of_what_counts(context: Context, now: datetime) -> datetime:
-    """A new ledger may stand in for a lost one, and caps and repeats cannot wait for its import."""
-    server = context.config.settings.server
-    windows = {
-        window for policy in context.config.policies.values() for _, window in policy.windows
-    }
-    periods = (period_of(window, now, server.timezone) for window in {Window.DAY, *windows})
-    return min(now - server.duplicate_window, *(period.start for period in periods if period))
+# The three reads. Each raises `Unavailable`.
+
+
+async def _get_ready(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:
+    readiness = context.readiness
+    if account not in readiness.caught_up:
+        bookmark = _resumed(context, progress.sync_bookmark)
+        if bookmark is None:
+            bookmark = _new_sync(context, account, progress, listing.EVERYTHING)
+            readiness.catching_up_since[account] = bookmark.began
+        # Another process's sync is finished first, but it began too early to vouch for the present.
+        is_own = readiness.catching_up_since.get(account) == bookmark.began
+        if not await _read_on(context, account, "sync", bookmark) or not is_own:
+            return
+        readiness.caught_up.add(account)
+    if not progress.is_imported:
+        await _import(context, account, progress)
+
+
+async def _sync(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:
+    bookmark = _resumed(context, progress.sync_bookmark)
+    bookmark = bookmark or _new_sync(context, account, progress, listing.ON_PAYMENTS)
+    await _read_on(context, account, "sync", bookmark)
+
+
+async def _review(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:
+    now = context.clock()
+    # From the last review, so that no refund's last weeks go unwatched during an outage.
+    since = max(min(progress.reviewed_at, now), now - HISTORY_SPAN) - _REVIEW_SPAN
+    if progress.started_at > now:  # Then the import, too, read the wrong months.
+        since = min(since, now - HISTORY_SPAN)
+    bookmark = _resumed(context, progress.review_bookmark)
+    bookmark = bookmark or Bookmark(kinds=listing.CAN_FAIL, began=now, since=since)
+    if await _read_on(context, account, "review", bookmark):
+        await pipeline.retry_set_aside(context, account)
 
 
 async def _import(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:
-    """A few pages at a time, so that one long import holds up no other account."""
     since, until = progress.started_at - HISTORY_SPAN, progress.started_at
-    for _ in range(_IMPORT_PAGES_PER_PASS):
-        page = await _one_page(context, account, since, until, progress.import_cursor)
-        await ingest_refunds(context, account, page.refunds)
+    for _ in range(_PAGES_PER_PASS):
+        page = await listing.read_page(
+            context, account, listing.ON_PAYMENTS, since, until, progress.import_cursor
+        )
+        await pipeline.ingest_page(context, account, page)
         await _note_imported(context, account, progress, page)
         progress = (await load_progress(context))[account]
-        context.readiness.note_success(account)
+        context.readiness.note_page(account)
         if progress.is_imported:
             break
     logs.info(
@@ -176,12 +184,79 @@ async def _note_imported(
     )
 
 
-def _note_failure(context: Context, account: ProcessorAccount, error: Unavailable) -> None:
-    context.readiness.note_failure(account)
-    if not isinstance(error, LedgerUnavailable):
-        logs.warning(
-            "history_not_read",
-            processor=account.processor_id,
-            account=account.connected_id,
-            error=str(error),
-        )
+# Where a sync starts, and how it and a review go on.
+
+
+def _new_sync(
+    context: Context, account: ProcessorAccount, progress: SyncCursor, kinds: Sequence[Kind]
+) -> Bookmark:
+    """From the newest refund that has been seen, whose time no clock of ours has set."""
+    now, last_sync = context.clock(), progress.synced_through
+    latest = min(last_sync, now)
+    if progress.listed_through is None and not progress.is_imported:
+        since = min(latest, _start_of_what_counts(context, now))
+    else:
+        earliest = latest - (_CLOCK_ALLOWANCE if last_sync <= now else _REVIEW_SPAN)
+        since = min(max(progress.listed_through or earliest, earliest), latest)
+    lag = context.processors[account.processor_id].capabilities.list_lag
+    return Bookmark(kinds=tuple(kinds), began=now, since=since - lag)
+
+
+def _start_of_what_counts(context: Context, now: datetime) -> datetime:
+    """A new ledger may stand in for a lost one, and caps and repeats cannot wait for its import."""
+    server = context.config.settings.server
+    windows = {
+        window for policy in context.config.policies.values() for _, window in policy.windows
+    }
+    periods = (period_of(window, now, server.timezone) for window in {Window.DAY, *windows})
+    return min(now - server.duplicate_window, *(period.start for period in periods if period))
+
+
+def _resumed(context: Context, bookmark: Bookmark | None) -> Bookmark | None:
+    is_usable = bookmark and not _is_due(bookmark.began, _BOOKMARKS_LAST, context.clock())
+    return bookmark if is_usable else None
+
+
+async def _read_on(
+    context: Context, account: ProcessorAccount, read: Read, bookmark: Bookmark
+) -> bool:
+    """True if it has reached the end."""
+    readiness, saved = context.readiness, bookmark
+
+    async def save() -> Bookmark:
+        place = bookmark
+        await context.ledger.write(lambda tx: sync_cursors.save_bookmark(tx, account, read, place))
+        where = {"processor": account.processor_id, "account": account.connected_id}
+        logs.info("history_read", **where, read=read, refunds=place.count)
+        return place
+
+    try:
+        for _ in range(_PAGES_PER_PASS):
+            page = await listing.read_page(
+                context, account, bookmark.kinds, bookmark.since, None, bookmark.cursor
+            )
+            await pipeline.ingest_page(context, account, page)
+            bookmark = _after(bookmark, page)
+            if read == "review":
+                readiness.reviews.note_success(account)
+            else:
+                readiness.note_page(account)
+                readiness.caught_up_so_far[account] = bookmark.count
+            if page.cursor is None:
+                break
+    except Unavailable:
+        if bookmark != saved:
+            with suppress(LedgerUnavailable):
+                await save()
+        raise
+    if bookmark.cursor:
+        await save()
+        return False
+    await context.ledger.write(lambda tx: sync_cursors.note_finished(tx, account, read, bookmark))
+    return True
+
+
+def _after(bookmark: Bookmark, page: RefundPage) -> Bookmark:
+    times = [remote.refund.created_at for remote in page.refunds]
+    newest = max(filter(None, [bookmark.newest, *times]), default=None)
+    return replace(bookmark, cursor=page.cursor, count=bookmark.count + len(times), newest=newest)

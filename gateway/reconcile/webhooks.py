@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from gateway.domain.errors import Unavailable
 from gateway.domain.payments import ProcessorAccount
+from gateway.domain.time import CLOCK_SKEW
 from gateway.ledger import Transaction, inbox
 from gateway.pipeline import Context, IngestResult, refresh_refund
 from gateway.processors.base import RefundEvent
@@ -31,9 +32,15 @@ async def receive(context: Context, processor_id: str, received: Sequence[Refund
     return await context.ledger.write(lambda tx: sum(inbox.add(tx, event) for event in pending))
 
 
-async def follow_due(context: Context) -> None:
+async def follow_due(context: Context, processor_id: str | None = None) -> None:
     """One pass of the background worker."""
-    while due := await context.ledger.read(inbox.due(context.clock(), _BATCH_SIZE)):
+
+    async def next_batch() -> list[inbox.QueuedEvent]:
+        now, others = context.clock(), context.other_processors(processor_id)
+        latest = now + _LONGEST_WAIT + CLOCK_SKEW
+        return await context.ledger.read(inbox.due(now, latest, others, _BATCH_SIZE))
+
+    while due := await next_batch():
         # A refund usually has several events, and one read answers them all.
         by_refund: dict[tuple[ProcessorAccount, str], list[inbox.QueuedEvent]] = {}
         for event in due:
@@ -56,7 +63,7 @@ async def _follow(
     def write(tx: Transaction) -> None:
         now = context.clock()
         for event in alike:
-            age = now - event.received_at
+            age = abs(now - event.received_at)
             later = now + min(max(age, _SHORTEST_WAIT), _LONGEST_WAIT)
             inbox.reschedule(tx, event, None if is_done or age > _KEPT_FOR else later)
 

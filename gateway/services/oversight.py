@@ -40,14 +40,12 @@ async def flag(context: Context, actor: Actor, payment: Payment, reason: str) ->
 
 
 async def mark_seen(
-    context: Context, actor: Actor, alert: EventType, movement_ids: Sequence[str]
+    context: Context, actor: Actor, alert: EventType, subjects: Sequence[str]
 ) -> int:
     """Returns how many had not been seen before."""
 
     def write(tx: Transaction) -> int:
         now = context.clock()
-        return sum(
-            controls.mark_alert_seen(tx, alert, one, str(actor), now) for one in movement_ids
-        )
+        return sum(controls.mark_alert_seen(tx, alert, one, str(actor), now) for one in subjects)
 
     return await context.ledger.write(write)

@@ -1,4 +1,4 @@
-"""What an approver sees beside a held request, and what they can do with it."""
+"""What an approver sees beside a held or denied request, and what they can do with it."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ _MAX_REJECTIONS = 3
 class Background:
     # One for each leg.
     histories: list[History]
+    has_equal_refund: bool
     # The payment's latest, because an agent can reword a rejected request and ask again.
     rejections: list[RequestRecord]
     # One for each payment that no longer has room for its leg.
@@ -42,6 +43,7 @@ async def read_background(context: Context, record: RequestRecord) -> Background
     latest = list(rejected)[:_MAX_REJECTIONS]
     return Background(
         histories,
+        any(h.equal_to(leg.amount) for h, leg in zip(histories, record.movements, strict=True)),
         [await context.ledger.report(records.get(other)) for other in latest],
         list(filter(None, shortfalls)),
         await context.ledger.report(controls.notes_on(record.id)),

@@ -17,6 +17,8 @@ from gateway.domain.money import Money
 from gateway.domain.time import system_clock
 from gateway.ledger import LedgerError, open_ledger
 from gateway.ledger.db.connection import FILE_NAME
+from gateway.ledger.queries import attention
+from gateway.ledger.set_aside import SetAside
 from gateway.pipeline import people_told
 from gateway.policy.caps import Window
 from gateway.processors.base import Processor
@@ -24,6 +26,7 @@ from gateway.services.rates import fetch_ecb
 from gateway.support.http import NeverSent, NoAnswer, exchange
 
 _SECONDS = 10
+_MOST_LISTED = 10
 
 
 class Status(StrEnum):
@@ -63,10 +66,16 @@ async def _ledger(config: Config) -> Iterable[Finding]:
         # One made here could belong to the wrong user.
         return [Finding(Status.OK, "ledger", f"The first start will make it in {data_dir}.")]
     try:
-        async with open_ledger(data_dir, url):
-            return [Finding(Status.OK, "ledger", "It can be written.")]
+        async with open_ledger(data_dir, url) as ledger:
+            unreadable = await ledger.read(attention.unreadable(_MOST_LISTED))
     except (LedgerError, Unavailable) as error:
         return [Finding(Status.FAILED, "ledger", str(error))]
+    return [Finding(Status.OK, "ledger", "It can be written."), *map(_set_aside, unreadable)]
+
+
+def _set_aside(odd: SetAside) -> Finding:
+    subject = f"processors.{odd.account.processor_id}"
+    return Finding(Status.WARNING, subject, f"{odd.object_id} is set aside. {odd.cause}")
 
 
 async def _processor(processor: Processor) -> Iterable[Finding]:

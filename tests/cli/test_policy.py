@@ -15,7 +15,7 @@ from gateway.config import load_config
 from gateway.domain.ids import new_movement_id
 from gateway.domain.requests import TAG
 from gateway.domain.time import system_clock
-from gateway.policy.packs import built_in_packs
+from gateway.policy.packs import built_in_packs, load_pack
 from tests.helpers.deployment import AGENT, OVER_100
 
 PACK = """
@@ -63,7 +63,8 @@ def run_cases(cli):
 def test_every_built_in_pack_passes_cases_that_reach_all_its_rules(cli, name):
     (run,) = cli("policy", "test", name, "--json")
     assert run["untested"] == []
-    assert {case["verdict"] for case in run["cases"]} == {"allow", "step_up", "deny"}
+    actions = {rule.action for rule in load_pack(built_in_packs()[name]).rules}
+    assert {case["verdict"] for case in run["cases"]} == {"allow", *actions}
 
 
 @pytest.mark.parametrize("target", [(), (".",), ("shop.toml",), ("shop.cases.toml", "shop.toml")])
@@ -266,11 +267,12 @@ def test_explain_says_what_it_lacks(cli, shop):
         (("--pack", "Retail"), ["retail", "store-credit"]),
         (("--pack", "strict"), ["strict"]),
         (("--pack", "store-credit"), ["store-credit", "support-refunds"]),
+        (("--pack", "safeguards"), ["support-refunds", "store-credit"]),
     ],
 )
 def test_init_leaves_neither_refunds_nor_credit_unjudged(cli, options, packs):
     cli("init", *options)
-    assert load_config(Path("config.toml")).settings.agents[AGENT].packs == packs
+    assert load_config(Path("config.toml")).settings.agents[AGENT].packs == [*packs, "safeguards"]
 
 
 def test_init_refuses_an_unknown_pack_before_writing(cli):

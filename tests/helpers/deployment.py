@@ -250,8 +250,8 @@ class Deployment:
 
 
 def is_sync(request):
-    """A read of the whole account's refunds, as opposed to one payment's."""
-    return request.path == "/v1/refunds" and "created" in request.params
+    """A read of all that the account has given, as opposed to one payment's."""
+    return request.method == "GET" and "created" in request.params
 
 
 def _merge(settings, changes):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.domain.errors import Conflict, Unavailable
+from gateway.domain.errors import Conflict
 from gateway.pipeline import approval, escalation
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.approvers import APPROVERS, NO_BIG_ONES, approve, hold, override, rule
@@ -94,10 +94,7 @@ def test_an_unreadable_account_holds_up_no_other_accounts_release(deployment, mo
         gateway.stripe.inject(ErrorBeforeCommit(403), times=None, method="GET", path=path)
     gateway.sql("UPDATE requests SET awaited_return = NULL")
 
-    with pytest.raises(Unavailable):
-        gateway.run(approval.send_cleared(gateway.runtime.context))
-
-    assert eventually(gateway.paid, seconds=5) == [25000]
+    assert eventually(gateway.paid) == [25000]
 
 
 def test_two_denials_of_one_request_cannot_both_be_overridden(team):
@@ -107,18 +104,21 @@ def test_two_denials_of_one_request_cannot_both_be_overridden(team):
     override(gateway, first)
     gateway.clock.advance(days=2)
 
-    with pytest.raises(Conflict, match="has been asked since"):
+    with pytest.raises(Conflict, match="already been made good"):
         override(gateway, retry)
     assert gateway.paid() == [50000]
 
 
-def test_a_second_refund_asked_for_long_after_the_first_can_be_overridden(team):
+def test_overriding_an_equal_refund_takes_a_second_step(team):
     gateway = team.start(rules=[NO_BIG_ONES])
     charge = gateway.stripe.add_charge(200000)
     for _ in range(2):
-        override(gateway, details(gateway.refund(charge, 50000))["id"])
+        result = override(gateway, details(gateway.refund(charge, 50000))["id"])
         gateway.clock.advance(days=2)
 
+    assert gateway.paid() == [50000]
+    assert "already has a refund of the same amount" in result.blockers[0]
+    approve(gateway, result.record.id, "owner")
     assert gateway.paid() == [50000, 50000]
 
 
@@ -131,7 +131,7 @@ def test_an_override_stops_to_show_a_refund_made_since_the_denial(team):
     result = override(gateway, denied)
 
     assert gateway.paid() == [50000]
-    assert "now come to 500.00 USD" in result.blockers[0]
+    assert "now come to 500.00 USD" in " ".join(result.blockers)
     approve(gateway, result.record.id, "owner")
     assert gateway.paid() == [50000, 50000]
 

@@ -4,7 +4,7 @@ import pytest
 from square.core.api_error import ApiError
 
 from gateway.domain.errors import InvalidRequest, NotAllowed
-from gateway.pipeline import facts
+from gateway.pipeline import routing
 from tests.helpers.checks import at_once, code, details
 from tests.helpers.deployment import AGENT, OTHER_AGENT
 from tests.helpers.rules import ONE_A_MONTH
@@ -20,7 +20,7 @@ def second(deployment):
 
 
 def routed(gateway, payment_id, named=None, agent=AGENT):
-    return facts.route(gateway.runtime.context, agent, payment_id, named).id
+    return routing.route(gateway.runtime.context, agent, payment_id, named).id
 
 
 def test_a_name_comes_first_then_the_shape_and_nothing_is_guessed(square, gateway):

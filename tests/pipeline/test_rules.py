@@ -162,6 +162,7 @@ def test_the_ledger_records_every_fact_and_the_policys_digest(deployment):
         "payment.total_refunded_usd": 33,
         "payment.total_refunded_home": 30,
         "payment.refund_count": 1,
+        "payment.has_equal_refund": False,
         "payment.age_days": 1.5,
         "payment.disputed": False,
         "payment.method": "card",

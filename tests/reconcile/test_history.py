@@ -71,8 +71,8 @@ def test_until_the_import_ends_only_refunds_that_need_no_history_are_judged(depl
     gateway.start(wait=False)
     eventually(lambda: gateway.http.get("/readyz").is_success)
     assert len(outside(gateway)) == 150
-    # One read to catch up, and one for the page that was missing.
-    assert sum(map(is_sync, gateway.stripe.requests)) == 2
+    # One read of refunds to catch up, and one for the page that was missing.
+    assert [r.path for r in gateway.stripe.requests if is_sync(r)].count("/v1/refunds") == 2
 
 
 @pytest.mark.slow
@@ -103,7 +103,7 @@ def test_polling_stays_within_the_smallest_read_allowance(gateway):
         gateway.clock.advance(minutes=1)
         eventually(lambda before=before: synced_through() > before)
 
-    assert len(gateway.stripe.requests) == 3  # Every 15 minutes is 2,880 a month, of 10,000.
+    assert len(gateway.stripe.requests) == 3 * 2  # Every 15 minutes is 5,760 a month, of 10,000.
 
 
 def test_polling_finds_a_late_failure(callbacks, gateway):

@@ -146,7 +146,7 @@ def test_an_override_is_a_new_request_that_pays_once(callbacks, team):
     [event] = eventually(callbacks.events)
     assert (event["data"]["id"], event["data"]["overrides"]) == (result.record.id, denied)
     gateway.clock.advance(days=2)
-    with pytest.raises(Conflict, match="already been overridden"):
+    with pytest.raises(Conflict, match="already been made good"):
         override(gateway, denied)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from gateway.ledger.db.sql import LedgerError
+from gateway.ledger.db.upgrades import format_2
 
 APPLICATION_ID = int.from_bytes(b"RfGw")
 
@@ -22,12 +23,14 @@ def _initial() -> str:
 
 
 def _upgrade(version: int) -> str:
-    file = files("gateway.ledger") / "upgrades" / f"format_{version}.sql"
+    file = files("gateway.ledger.db.upgrades") / f"format_{version}.sql"
     return file.read_text(encoding="utf-8")
 
 
 # Step N takes a ledger from format version N - 1 to N.
 MIGRATIONS: tuple[str, ...] = (_initial(), _upgrade(2))
+# By version: what is run after that step's SQL, in the same transaction.
+FILLS = {2: format_2.fill}
 
 
 def statements(step: str) -> Iterator[str]:

@@ -148,15 +148,17 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
 
     # Under the write lock, so that of two processes starting together only one migrates.
+    connection.row_factory = sqlite3.Row
     connection.execute("BEGIN IMMEDIATE")
     version = _format_version(connection, path)
     for number, step in enumerate(migrations.MIGRATIONS[version:], start=version + 1):
         for statement in migrations.statements(step):
             connection.execute(statement)
+        if fill := migrations.FILLS.get(number):
+            fill(lambda sql, params: connection.execute(sql, params).fetchall())
         connection.execute(f"PRAGMA application_id = {migrations.APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {number}")
     connection.execute("COMMIT")
-    connection.row_factory = sqlite3.Row
 
 
 def _enable_wal(connection: sqlite3.Connection) -> None:

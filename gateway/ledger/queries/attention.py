@@ -5,10 +5,13 @@ from datetime import datetime
 
 from gateway.domain.events import EventType
 from gateway.domain.money import Money
+from gateway.domain.returns import Return
 from gateway.domain.time import from_millis, to_millis
+from gateway.ledger import returns, set_aside
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Params, Query, Row
 from gateway.ledger.queries.lookup import UNPAID
+from gateway.ledger.set_aside import SetAside
 
 _COLUMNS = """
     m.id, m.request_id, m.agent_id, m.payment_id, m.processor_refund_id, m.amount, m.currency,
@@ -17,19 +20,22 @@ _COLUMNS = """
 _UNKNOWN = f"""
     SELECT {_COLUMNS}, COALESCE(a.kind, '{EventType.REFUND_UNKNOWN}') AS concern, m.sent_at AS at
     FROM movements AS m
-    LEFT JOIN alerts AS a ON a.movement_id = m.id AND a.kind = '{EventType.REFUND_UNRESOLVED}'
+    LEFT JOIN alerts AS a ON a.subject = m.id AND a.kind = '{EventType.REFUND_UNRESOLVED}'
     WHERE state = 'unknown' AND {UNPAID} ORDER BY m.created_at LIMIT ?
 """
 _ALERTED = f"""
     SELECT {_COLUMNS}, a.kind AS concern, a.raised_at AS at
-    FROM alerts AS a JOIN movements AS m ON m.id = a.movement_id
+    FROM alerts AS a JOIN movements AS m ON m.id = a.subject
     WHERE a.closed_at IS NULL AND a.kind = ? ORDER BY a.raised_at DESC LIMIT ?
+"""
+_OPEN_SUBJECTS = """
+    SELECT subject FROM alerts WHERE closed_at IS NULL AND kind = ? ORDER BY raised_at DESC LIMIT ?
 """
 _EXPIRED = f"""
     SELECT {_COLUMNS}, '{EventType.REFUND_EXPIRED}' AS concern, m.resolved_at AS at
     FROM movements AS m
     WHERE state = 'expired' AND {UNPAID} AND m.created_at >= ? AND m.leg = 0 AND NOT EXISTS (
-        SELECT 1 FROM alerts WHERE movement_id = m.id AND kind = '{EventType.REFUND_EXPIRED}'
+        SELECT 1 FROM alerts WHERE subject = m.id AND kind = '{EventType.REFUND_EXPIRED}'
     )
     ORDER BY m.created_at DESC LIMIT ?
 """
@@ -73,6 +79,18 @@ def unknown(limit: int) -> Query[list[Item]]:
 
 def alerted(kind: EventType, limit: int) -> Query[list[Item]]:
     return Query(_ALERTED, [kind, limit], sql.each(_item))
+
+
+def alerted_returns(kind: EventType, limit: int) -> Query[list[Return]]:
+    return returns.among(_OPEN_SUBJECTS, [kind, limit])
+
+
+def unreadable(limit: int) -> Query[list[SetAside]]:
+    return Query(
+        f"SELECT * FROM set_aside WHERE object_id IN ({_OPEN_SUBJECTS}) ORDER BY found_at DESC",
+        [EventType.REFUND_UNREADABLE, limit],
+        sql.each(set_aside.from_row),
+    )
 
 
 def expired(asked_since: datetime, limit: int) -> Query[list[Item]]:

@@ -1,6 +1,6 @@
 """The parts of Square's objects that the gateway relies on. If one is missing, reading fails."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC
 from typing import Any, Self
 
@@ -139,6 +139,15 @@ class Payment(BaseModel):
             emails=tuple(dict.fromkeys(email.strip().lower() for email in emails if email)),
             card_fingerprint=card.fingerprint,
         )
+
+
+def payer_in(found: Mapping[str, Any]) -> payments.Payer:
+    """Whose a payment is, even if the rest of it cannot be understood."""
+    customer_id, email = found.get("customer_id"), found.get("buyer_email_address")
+    return payments.Payer(
+        customer_id=customer_id if isinstance(customer_id, str) else None,
+        emails=(email.strip().lower(),) if isinstance(email, str) else (),
+    )
 
 
 class _DisputedPayment(BaseModel):

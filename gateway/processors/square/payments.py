@@ -3,14 +3,17 @@
 from collections.abc import Collection
 
 from gateway.domain.payments import Payment
+from gateway.processors.base import parsing
 from gateway.processors.square import objects
 from gateway.processors.square.api import SquareApi
 from gateway.support.concurrency import gather_or_cancel
 
 
 async def read(api: SquareApi, payment_id: str) -> objects.Payment | None:
-    found = await api.retrieve("payment", payment_id)
-    return objects.Payment.model_validate(found) if found else None
+    if not (found := await api.retrieve("payment", payment_id)):
+        return None
+    with parsing(found, objects.payer_in):
+        return objects.Payment.model_validate(found)
 
 
 async def complete(api: SquareApi, processor_id: str, payment: objects.Payment) -> Payment:
@@ -22,7 +25,7 @@ async def complete_all(
 ) -> list[Payment]:
     disputed: set[str | None] = set()
     customers: dict[str | None, objects.Customer] = {}
-    refunds: dict[str, list[objects.Refund]] = {}
+    refunds: dict[str, list[dict[str, object]]] = {}
 
     async def read_disputes(location_id: str | None) -> None:
         # A payment has no flag for it, and the list has no narrower filter.
@@ -35,9 +38,7 @@ async def complete_all(
             customers[customer_id] = objects.Customer.model_validate(found)
 
     async def read_refunds(payment: objects.Payment) -> None:
-        refunds[payment.id] = list(
-            map(objects.Refund.model_validate, await refunds_of(api, payment))
-        )
+        refunds[payment.id] = await refunds_of(api, payment)
 
     await gather_or_cancel(
         [
@@ -46,15 +47,14 @@ async def complete_all(
             *map(read_refunds, payments),
         ]
     )
-    return [
-        payment.to_domain(
-            processor_id,
-            customers.get(payment.customer_id),
-            refunds[payment.id],
-            disputed=payment.id in disputed,
-        )
-        for payment in payments
-    ]
+
+    def to_domain(payment: objects.Payment) -> Payment:
+        customer, is_disputed = customers.get(payment.customer_id), payment.id in disputed
+        with parsing(dict(payment), objects.payer_in):
+            listed = map(objects.Refund.model_validate, refunds[payment.id])
+            return payment.to_domain(processor_id, customer, listed, disputed=is_disputed)
+
+    return list(map(to_domain, payments))
 
 
 async def refunds_of(api: SquareApi, payment: objects.Payment) -> list[dict[str, object]]:

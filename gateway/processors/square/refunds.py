@@ -18,6 +18,9 @@ from gateway.processors.base import (
     RemoteRefund,
     SendResult,
     Unknown,
+    Unreadable,
+    each_readable,
+    parsing,
 )
 from gateway.processors.square import objects, payments, tagging
 from gateway.processors.square.api import API_VERSION, SquareApi, document
@@ -90,20 +93,24 @@ async def page(
         # Square does not say whether its bound is inclusive.
         filters["end_time"] = _timestamp(until + _MILLISECOND)
     found: list[RemoteRefund] = []
+    unreadable: list[Unreadable] = []
     async for listed in api.pages("refund", filters):
-        seen = map(as_remote, listed.items)
+        seen, odd = each_readable(as_remote, listed.items)
+        unreadable += odd
         found += (one for one in seen if until is None or one.refund.created_at < until)
         oldest = to_millis(found[-1].refund.created_at) if found else 0
         whole = [one for one in found if to_millis(one.refund.created_at) > oldest]
         if listed.cursor and whole:
-            return RefundPage(whole, str(oldest))
-    return RefundPage(found, None)
+            return RefundPage(whole, str(oldest), unreadable)
+    return RefundPage(found, None, unreadable)
 
 
 def as_remote(listed: dict[str, Any]) -> RemoteRefund:
-    refund = objects.Refund.model_validate(listed)
+    with parsing(listed, objects.payer_in):
+        refund = objects.Refund.model_validate(listed)
+        made = refund.to_domain()
     return RemoteRefund(
-        refund=refund.to_domain(),
+        refund=made,
         reply=ProcessorReply(status=200, body=json.dumps({"refund": listed})),
         payment_id=refund.refunded_payment,
         reason=tagging.untagged(refund.reason)[0],

@@ -15,7 +15,7 @@ from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
-from gateway.domain.requests import TAG, Leg, RefundRequest
+from gateway.domain.requests import Leg, RefundRequest
 from gateway.processors.base import (
     Accepted,
     Capabilities,
@@ -30,6 +30,7 @@ from gateway.processors.base import (
 from gateway.processors.stripe import (
     api,
     balance_credits,
+    credit,
     credit_notes,
     objects,
     probes,
@@ -133,7 +134,7 @@ class StripeProcessor:
         instrument = _INSTRUMENTS[movement.kind]
         with self._reading(movement.account, "The payment") as reader:
             async for listed in reader.each(*instrument.where_listed(movement)):
-                if (listed.get("metadata") or {}).get(TAG) == movement.id:
+                if objects.tag_of(listed) == movement.id:
                     reply = ProcessorReply(status=200, body=json.dumps(listed))
                     return Accepted(await instrument.outcome(reader, listed), reply)
         return None
@@ -147,6 +148,36 @@ class StripeProcessor:
     ) -> RefundPage:
         with self._reading(account, "Earlier refunds") as reader:
             return await refunds.list_refunds(reader, since, until, cursor)
+
+    async def with_credit_notes(self, payment: Payment) -> Payment:
+        with self._reading(payment.account, "The payment's credit notes") as reader:
+            return await credit.with_credit_notes(reader, payment)
+
+    async def list_credit(
+        self,
+        kind: Kind,
+        account: str | None,
+        since: datetime,
+        until: datetime | None,
+        cursor: str | None,
+    ) -> RefundPage:
+        read = credit.list_notes if kind is Kind.CREDIT_NOTE else credit.list_balance_credits
+        with self._reading(account, f"Earlier {kind.noun}s") as reader:
+            return await read(reader, since, until, cursor)
+
+    async def list_credit_of(self, customer: Payment, since: datetime) -> RefundPage:
+        assert customer.payer.customer_id is not None
+        with self._reading(customer.account, "The customer's balance") as reader:
+            return await credit.balance_credits_of(reader, customer.payer.customer_id, since)
+
+    async def complete_credit(
+        self, remote: RemoteRefund, account: str | None
+    ) -> RemoteRefund | None:
+        assert remote.credit is not None
+        with self._reading(account, f"The {remote.credit.kind.noun}") as reader:
+            if remote.credit.kind is Kind.CREDIT_NOTE:
+                return await credit.complete_note(reader, remote)
+            return await credit.complete_balance_credit(reader, remote)
 
     async def cancel(self, movement: Movement) -> None:
         path = f"/v1/refunds/{quote(movement.processor_refund_id or '', safe='')}/cancel"

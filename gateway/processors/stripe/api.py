@@ -1,9 +1,11 @@
 """Calls to Stripe, and what each answer proves. The real key is in this module alone."""
 
 import json
+import math
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -193,6 +195,15 @@ class Reader:
                 return
             after = {"starting_after": str(page.data[-1].get("id"))} if page.data else {}
             page = page_of(await self.get(path, {"limit": 100, **params, **after}))
+
+
+def created_between(since: datetime, until: datetime | None, cursor: str | None) -> Params:
+    params: dict[str, str | int | None] = {
+        "created[gte]": max(0, int(since.timestamp())),
+        "created[lt]": math.ceil(until.timestamp()) if until else None,
+        "starting_after": cursor,
+    }
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def success(reply: ProcessorReply) -> str:

@@ -15,13 +15,17 @@ from gateway.processors.stripe.objects import BalanceTransaction
 async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
     customer = objects.Customer.model_validate(await reader.named("customer", leg.payment_refs[0]))
     assert leg.currency is not None
+    return standing_in(reader, customer, leg.currency)
+
+
+def standing_in(reader: Reader, customer: objects.Customer, currency: str) -> Payment:
     return Payment(
         basis="customer",
         processor_id=reader.processor_id,
         account=reader.account,
         id=customer.id,
-        captured=Money(0, leg.currency),
-        refunded=Money(0, leg.currency),
+        captured=Money(0, currency),
+        refunded=Money(0, currency),
         created_at=datetime.fromtimestamp(customer.created or 0, UTC),
         payer=customer.to_payer(),
     )
@@ -33,11 +37,11 @@ def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -
         "currency": amount.currency.lower(),
     }
     version = request.api_version or API_VERSION
-    return tagged_call(_path(payment.payer.customer_id), params, request, payment, tag, version)
+    return tagged_call(path_of(payment.payer.customer_id), params, request, payment, tag, version)
 
 
 def where_listed(movement: Movement) -> tuple[str, dict[str, str]]:
-    return _path(movement.payment_alias), {}
+    return path_of(movement.payment_alias), {}
 
 
 async def outcome(reader: Reader, made: dict[str, Any]) -> ProcessorRefund:
@@ -45,6 +49,6 @@ async def outcome(reader: Reader, made: dict[str, Any]) -> ProcessorRefund:
     return transaction.as_given(-transaction.amount)
 
 
-def _path(customer_id: str | None) -> str:
+def path_of(customer_id: str | None) -> str:
     assert customer_id is not None
     return f"/v1/customers/{customer_id}/balance_transactions"

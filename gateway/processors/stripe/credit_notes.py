@@ -21,7 +21,7 @@ from gateway.processors.stripe.api import API_VERSION, Reader, error_of, success
 from gateway.processors.stripe.objects import CreditNote, Invoice
 from gateway.support.http import NoAnswer
 
-_PATH = "/v1/credit_notes"
+PATH = "/v1/credit_notes"
 _GIVEN_BACK = ("refund_amount", "credit_amount", "out_of_band_amount")
 # Well within what a lease leaves after the call that issued the note.
 _REFUND_READ_SECONDS = 3
@@ -30,7 +30,7 @@ _REFUND_READ_SECONDS = 3
 async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
     invoice, made = await refunds.read_invoice(reader, leg.payment_refs[0])
     preview = await _preview(reader, request, leg)
-    notes = await refunds.notes_on(reader, invoice)
+    notes = await refunds.notes_on(reader, invoice.id)
     charges = [one for one in made if one.stripe_id]
 
     if invoice.status == "paid" and len(charges) == 1:
@@ -44,18 +44,18 @@ async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
             code="payment_ambiguous",
         )
     else:
-        payment = _standing_in(reader, invoice, notes, owed_only=bool(charges))
+        payment = standing_in(reader, invoice, notes, owed_only=bool(charges))
     return replace(payment, quoted=preview.money(preview.total))
 
 
 def prepare(request: RefundRequest, payment: Payment, amount: Money, tag: str) -> ProcessorCall:
     """Exactly what was previewed, under the same API version, so that it comes to the same."""
     assert amount == payment.quoted
-    return tagged_call(_PATH, dict(request.processor_params), request, payment, tag, API_VERSION)
+    return tagged_call(PATH, dict(request.processor_params), request, payment, tag, API_VERSION)
 
 
 def where_listed(movement: Movement) -> tuple[str, dict[str, str]]:
-    return _PATH, {"invoice": movement.payment_alias or movement.payment_id}
+    return PATH, {"invoice": movement.payment_alias or movement.payment_id}
 
 
 async def outcome(reader: Reader, made: dict[str, Any]) -> ProcessorRefund:
@@ -77,7 +77,7 @@ async def outcome(reader: Reader, made: dict[str, Any]) -> ProcessorRefund:
 
 async def _preview(reader: Reader, request: RefundRequest, leg: Leg) -> CreditNote:
     params = dict(request.processor_params)
-    reply = await reader.get(f"{_PATH}/preview", params)
+    reply = await reader.get(f"{PATH}/preview", params)
     if reply.status in (400, 404):
         error = error_of(reply)
         message = f"Stripe would not issue this credit note: {error.message}"
@@ -90,7 +90,7 @@ async def _preview(reader: Reader, request: RefundRequest, leg: Leg) -> CreditNo
     return preview
 
 
-def _standing_in(
+def standing_in(
     reader: Reader, invoice: Invoice, notes: Sequence[CreditNote], *, owed_only: bool
 ) -> Payment:
     """The invoice as if it were a payment: of all that could be credited, before any note."""

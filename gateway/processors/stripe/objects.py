@@ -1,6 +1,6 @@
 """The parts of Stripe's objects that the gateway relies on. If one is missing, reading fails."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -71,9 +71,17 @@ class Refund(BaseModel):
         )
 
 
+class Identified(BaseModel):
+    id: str
+
+
 class Page(BaseModel):
     data: list[dict[str, Any]]
     has_more: bool
+
+    @property
+    def next_cursor(self) -> str | None:
+        return str(self.data[-1].get("id")) if self.has_more else None
 
 
 class Customer(BaseModel):
@@ -154,8 +162,7 @@ class ListedCharge(BaseModel):
     def to_domain(
         self, processor_id: str, account: str | None, refunds: Iterable[dict[str, Any]]
     ) -> Payment:
-        details = self.payment_method_details or _MethodDetails()
-        card = details.card or details.card_present or _Card()
+        details, card = self.payment_method_details or _MethodDetails(), self._card
         captured = 0 if self.status == "failed" else self.amount_captured
         listed = map(Refund.model_validate, refunds)
         return Payment(
@@ -173,12 +180,18 @@ class ListedCharge(BaseModel):
             else None,
             description=self.description,
             metadata=self.metadata or {},
-            payer=self._payer(card),
+            payer=self.payer,
             risk_score=self.outcome.risk_score if self.outcome else None,
             refunds=tuple(one.to_domain() for one in listed if not self.is_reversed_by(one)),
         )
 
-    def _payer(self, card: _Card) -> Payer:
+    @property
+    def _card(self) -> _Card:
+        details = self.payment_method_details or _MethodDetails()
+        return details.card or details.card_present or _Card()
+
+    @property
+    def payer(self) -> Payer:
         customer, billing = self.customer, self.billing_details or _BillingDetails()
         return Payer(
             customer_id=customer.id if customer else None,
@@ -186,7 +199,7 @@ class ListedCharge(BaseModel):
             # The name on the payment comes first: an agent may be allowed to edit the customer's.
             name=billing.name or (customer.name if customer else None),
             emails=self.emails,
-            card_fingerprint=card.fingerprint,
+            card_fingerprint=self._card.fingerprint,
         )
 
 
@@ -213,6 +226,38 @@ class ErrorBody(BaseModel):
 
 def _addresses(*emails: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(email.strip().lower() for email in emails if email))
+
+
+class _Paid(BaseModel):
+    customer: Customer | str | None = None
+    billing_details: _BillingDetails | None = None
+    receipt_email: str | None = None
+
+
+def payer_in(found: Mapping[str, Any]) -> Payer:
+    """Whose an object is, or its charge, even if the rest of it cannot be understood."""
+    charge = found.get("charge") or found.get("latest_charge")
+    try:
+        paid = _Paid.model_validate(charge if isinstance(charge, dict) else found)
+    except ValueError:
+        return Payer()
+    customer = Customer(id=paid.customer) if isinstance(paid.customer, str) else paid.customer
+    billing = paid.billing_details or _BillingDetails()
+    emails = _addresses(customer.email if customer else None, billing.email, paid.receipt_email)
+    return Payer(customer_id=customer.id if customer else None, emails=emails)
+
+
+def tag_of(listed: Mapping[str, Any]) -> str | None:
+    metadata = listed.get("metadata")
+    return metadata.get(TAG) if isinstance(metadata, dict) else None
+
+
+def without_tag(metadata: Mapping[str, str] | None) -> dict[str, str]:
+    return {key: value for key, value in (metadata or {}).items() if key != TAG}
+
+
+def _params(**given: str | int | None) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((name, str(value)) for name, value in given.items() if value))
 
 
 class _Issued(BaseModel):
@@ -288,6 +333,22 @@ class CreditNote(_Issued):
     # Given back: as refunds, as balance credit, or outside Stripe.
     post_payment_amount: int
     refunds: list[_LinkedRefund]
+    invoice: str
+    out_of_band_amount: int | None = None
+    reason: str | None = None
+    memo: str | None = None
+
+    @property
+    def params(self) -> tuple[tuple[str, str], ...]:
+        return _params(
+            invoice=self.invoice,
+            amount=self.total,
+            refund_amount=self.cash,
+            credit_amount=self.post_payment_amount - self.cash - (self.out_of_band_amount or 0),
+            out_of_band_amount=self.out_of_band_amount,
+            reason=self.reason,
+            memo=self.memo,
+        )
 
     @property
     def refund_ids(self) -> list[str]:
@@ -301,3 +362,9 @@ class CreditNote(_Issued):
 class BalanceTransaction(_Issued):
     # Negative for credit.
     amount: int
+    customer: str
+    description: str | None = None
+
+    @property
+    def params(self) -> tuple[tuple[str, str], ...]:
+        return _params(currency=self.currency, description=self.description)

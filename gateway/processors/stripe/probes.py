@@ -34,6 +34,7 @@ _CHECKS = (
         "/v1/customers/cus_none/balance_transactions",
         "balance credits",
     ),
+    _Check("read events", "Events: Read", "GET", "/v1/events", "restoring balance credits"),
 )
 _KEY = "use the key"
 _PERMISSION = re.compile(r"\brak_\w+")

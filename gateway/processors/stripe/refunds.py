@@ -1,21 +1,30 @@
 """Plain refunds, and the payment behind them: a charge, whichever id names it."""
 
 import json
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from gateway.domain.errors import InvalidRequest, NotFound
 from gateway.domain.money import Money, total
 from gateway.domain.payments import Payment, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
-from gateway.domain.requests import TAG, Leg, PaymentRef, RefundRequest
+from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.states import PAID
-from gateway.processors.base import RefundPage, RemoteRefund
+from gateway.processors.base import RefundPage, RemoteRefund, each_readable, parsing
 from gateway.processors.stripe import objects
-from gateway.processors.stripe.api import API_VERSION, Reader, error_of, page_of, tagged_call
+from gateway.processors.stripe.api import (
+    API_VERSION,
+    Params,
+    Reader,
+    created_between,
+    error_of,
+    page_of,
+    tagged_call,
+)
 from gateway.processors.stripe.objects import CreditNote, Invoice, InvoicePayment
 
 _OWN_REASONS = ("duplicate", "fraudulent", "requested_by_customer")
@@ -58,10 +67,14 @@ async def read_payment(reader: Reader, ref: PaymentRef) -> Payment:
         return await _only_payment_of(reader, ref)
     if not ref.id.startswith("pi_"):
         found = await reader.named("charge", ref, *CHARGE_EXPANSIONS)
-        return await complete(reader, objects.Charge.model_validate(found))
-    found = await reader.named("payment_intent", ref, *INTENT_EXPANSIONS)
-    if charge := objects.PaymentIntent.model_validate(found).latest_charge:
+        with parsing(found, objects.payer_in):
+            charge = objects.Charge.model_validate(found)
         return await complete(reader, charge)
+    found = await reader.named("payment_intent", ref, *INTENT_EXPANSIONS)
+    with parsing(found, objects.payer_in):
+        intent = objects.PaymentIntent.model_validate(found)
+    if intent.latest_charge:
+        return await complete(reader, intent.latest_charge)
     message = f"The PaymentIntent {ref.id} has not been paid, so there is nothing to refund."
     raise InvalidRequest(message, param=ref.param, code=_NOT_REFUNDABLE)
 
@@ -69,12 +82,16 @@ async def read_payment(reader: Reader, ref: PaymentRef) -> Payment:
 async def complete(reader: Reader, charge: objects.Charge) -> Payment:
     """A charge comes with only its newest refunds."""
     listed = reader.each("/v1/refunds", {"charge": charge.id}, charge.refunds)
-    return charge.to_domain(reader.processor_id, reader.account, [one async for one in listed])
+    refunds = [one async for one in listed]
+    with parsing({"id": charge.id}, lambda _: charge.payer):
+        return charge.to_domain(reader.processor_id, reader.account, refunds)
 
 
 async def read_invoice(reader: Reader, ref: PaymentRef) -> tuple[Invoice, list[InvoicePayment]]:
     """The invoice, and those of its payments that were made."""
-    invoice = Invoice.model_validate(await reader.named("invoice", ref, "customer", "payments"))
+    found = await reader.named("invoice", ref, "customer", "payments")
+    with parsing(found, objects.payer_in):
+        invoice = Invoice.model_validate(found)
     listed = reader.each("/v1/invoice_payments", {"invoice": invoice.id}, invoice.payments)
     attempts = [InvoicePayment.model_validate(one) async for one in listed]
     return invoice, [attempt for attempt in attempts if attempt.status == "paid"]
@@ -87,8 +104,10 @@ async def behind(reader: Reader, invoice: Invoice, paid: InvoicePayment) -> Paym
     return replace(payment, alias=invoice.id)
 
 
-async def notes_on(reader: Reader, invoice: Invoice) -> list[CreditNote]:
-    listed = reader.each("/v1/credit_notes", {"invoice": invoice.id})
+async def notes_on(
+    reader: Reader, invoice_id: str, first_page: objects.Page | None = None
+) -> list[CreditNote]:
+    listed = reader.each("/v1/credit_notes", {"invoice": invoice_id}, first_page)
     return [CreditNote.model_validate(one) async for one in listed if one.get("status") != "void"]
 
 
@@ -106,6 +125,11 @@ def with_notes(payment: Payment, notes: Sequence[CreditNote]) -> Payment:
             refunds[note.id] = credit
     refunded = payment.refunded + total(beyond_refunds, payment.currency)
     return replace(payment, refunded=refunded, refunds=tuple(refunds.values()))
+
+
+def listing_notes(payment: Payment, notes: Sequence[CreditNote]) -> Payment:
+    """`refunded` stays the charge's, as it is in a read that has not looked for notes."""
+    return replace(payment, refunds=with_notes(payment, notes).refunds)
 
 
 async def _only_payment_of(reader: Reader, ref: PaymentRef) -> Payment:
@@ -128,8 +152,7 @@ async def _only_payment_of(reader: Reader, ref: PaymentRef) -> Payment:
         raise InvalidRequest(message, param=ref.param, code="payment_ambiguous")
     if not invoice.post_payment_credit_notes_amount:
         return payment
-    # `refunded` stays the charge's: a hold is read again by the charge, and must not seem changed.
-    return replace(payment, refunds=with_notes(payment, await notes_on(reader, invoice)).refunds)
+    return listing_notes(payment, await notes_on(reader, invoice.id))
 
 
 async def read_refund(reader: Reader, refund_id: str) -> RemoteRefund | None:
@@ -140,35 +163,33 @@ async def read_refund(reader: Reader, refund_id: str) -> RemoteRefund | None:
 async def list_refunds(
     reader: Reader, since: datetime, until: datetime | None, cursor: str | None
 ) -> RefundPage:
-    params: dict[str, str | int | None] = {
-        "limit": 100,
-        "expand[]": "data.charge.customer",
-        "created[gte]": int(since.timestamp()),
-        "created[lt]": math.ceil(until.timestamp()) if until else None,
-        "starting_after": cursor,
-    }
-    reply = await reader.get("/v1/refunds", {k: v for k, v in params.items() if v is not None})
+    params: Params = {"limit": 100, "expand[]": "data.charge.customer"}
+    reply = await reader.get("/v1/refunds", {**params, **created_between(since, until, cursor)})
     if reader.account and reply.status == 403 and error_of(reply).code == "account_invalid":
         raise NotFound(f"{reader.account} is not connected to this Stripe account.")
     listed = page_of(reply)
-    remotes = [seen for refund in listed.data if (seen := _as_remote(reader, refund))]
-    return RefundPage(remotes, listed.data[-1]["id"] if listed.has_more else None)
+    remotes, unreadable = each_readable(partial(_as_remote, reader), listed.data)
+    return RefundPage(remotes, listed.next_cursor, unreadable)
 
 
 def _as_remote(reader: Reader, listed: dict[str, Any]) -> RemoteRefund | None:
     """`listed` is a refund with its charge and customer expanded."""
-    refund, payment = objects.Refund.model_validate(listed), None
-    if listed.get("charge"):
-        charge = objects.ListedCharge.model_validate(listed["charge"])
+    with parsing(listed, objects.payer_in):
+        refund = objects.Refund.model_validate(listed)
+        made, payment = refund.to_domain(), None
+        expanded = listed.get("charge")
+        payment_id = objects.Identified.model_validate(expanded).id if expanded else None
+    # Whoever needs a charge that is odd finds that out by reading it.
+    with suppress(ValueError):
+        charge = objects.ListedCharge.model_validate(expanded)
         if charge.is_reversed_by(refund):
             return None
         payment = charge.to_domain(reader.processor_id, reader.account, ())
-    payment_id = payment.id if payment else None
     return RemoteRefund(
-        refund=refund.to_domain(),
+        refund=made,
         reply=ProcessorReply(status=200, body=json.dumps(listed | {"charge": payment_id})),
         payment_id=payment_id,
         payment=payment,
         reason=refund.reason,
-        metadata={key: value for key, value in (refund.metadata or {}).items() if key != TAG},
+        metadata=objects.without_tag(refund.metadata),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from gateway import pipeline
@@ -23,12 +23,14 @@ from gateway.domain.returns import (
     Step,
     summarise_return,
 )
-from gateway.ledger import Transaction, journal, records, returns
+from gateway.ledger import Transaction, controls, journal, records, returns
 from gateway.pipeline import Context, emit
 
 _MAX_URL_LENGTH = 2000
 
 _BATCH_SIZE = 20
+# Long enough for a parcel that left on the last day to have been heard of again.
+_OVERDUE_AFTER = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +135,7 @@ def apply(tx: Transaction, context: Context, before: Return, update: Update, act
     kind = "return_updated" if after.status is before.status else f"return_{after.status}"
     publish(tx, context, after, kind, actor, _milestones(before, after))
     if after.status in CLOSED:
+        controls.close_alert(tx, EventType.RETURN_OVERDUE, after.id, journal.GATEWAY, now)
         pipeline.apply_closed_return(tx, context, after, actor)
     return after
 
@@ -301,13 +304,21 @@ _LAPSE = Update(status=ReturnStatus.REJECTED, rejection=Rejection.LAPSED)
 
 
 async def expire_due(context: Context) -> None:
-    """One pass of the background worker."""
-    due = returns.due_to_lapse(context.clock(), _BATCH_SIZE)
+    """One pass of the background worker. Goods that have left are for a person to give up on."""
+    now = context.clock()
+    unsent = returns.due_to_lapse(now, _BATCH_SIZE)
+    overdue = returns.overdue(now, now - _OVERDUE_AFTER, _BATCH_SIZE)
 
     def lapse(tx: Transaction) -> None:
-        for rma in tx.read(due):
+        for rma in tx.read(unsent):
             apply(tx, context, rma, _LAPSE, journal.GATEWAY)
 
+    def alert(tx: Transaction) -> None:
+        for rma in tx.read(overdue):
+            controls.raise_alert(tx, EventType.RETURN_OVERDUE, rma.id, now)
+            emit(tx, context, EventType.RETURN_OVERDUE, summarise_return(rma))
+
     # Most passes find nothing, and a read does not take the write lock.
-    while await context.ledger.read(due):
-        await context.ledger.write(lapse)
+    for due, work in ((unsent, lapse), (overdue, alert)):
+        while await context.ledger.read(due):
+            await context.ledger.write(work)

@@ -130,7 +130,11 @@ class _Books:
 
     def _case(self, asked: Asked, part: Part, rates: Rates) -> Case:
         now, payment = asked.at, part.payment
-        recent = self._recent(part, now)
+        history = merge_history(payment, self._bearing_on(part, now))
+        window, resembles = self._candidate.duplicate_window, None
+        if window and history.on_payment:
+            kind = asked.request.kind
+            resembles = pipeline.suspected_duplicate(kind, part.amount, history, now - window)
         disputed = part.disputes_seen.union(self._seen_disputed.get(part.payer_keys.payer, ()))
         return Case(
             request=asked.request,
@@ -138,12 +142,10 @@ class _Books:
             total=asked.amount,
             processor_kind=part.processor_kind,
             payment=payment,
-            history=merge_history(payment, self._bearing_on(part, now)),
+            history=history,
             rates=rates,
             now=now,
-            resembles=pipeline.suspected_duplicate(asked.request, part.amount, recent)
-            if recent
-            else None,
+            resembles=resembles,
             flags=part.flags,
             past_disputes=len(disputed) - (payment.id in disputed),
         )

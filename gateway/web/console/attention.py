@@ -18,27 +18,33 @@ _LIMIT = 20
 _ALERTS = (
     EventType.REFUND_FAILED_LATE,
     EventType.REFUND_REOPENED,
+    EventType.REFUND_STALLED,
     EventType.REFUND_RECOVERED,
     EventType.REFUND_BYPASSED,
 )
+_RETURN_ALERTS = (EventType.RETURN_UNPAID, EventType.RETURN_OVERDUE)
+_CAN_BE_SEEN = (*_ALERTS, *_RETURN_ALERTS, EventType.REFUND_EXPIRED, EventType.REFUND_UNREADABLE)
 
 
 async def show(visit: Visit) -> Response:
-    report = visit.context.ledger.report
-    groups = {kind: await report(attention.alerted(kind, _LIMIT + 1)) for kind in _ALERTS}
-    expired = attention.expired(visit.expired_since, _LIMIT + 1)
+    report, most = visit.context.ledger.report, _LIMIT + 1
+    groups = {kind: await report(attention.alerted(kind, most)) for kind in _ALERTS}
+    groups[EventType.REFUND_EXPIRED] = await report(attention.expired(visit.expired_since, most))
+    returns = {kind: await report(attention.alerted_returns(kind, most)) for kind in _RETURN_ALERTS}
     return await visit.render(
         "attention.html",
-        unknown=await report(attention.unknown(_LIMIT + 1)),
-        groups=groups | {EventType.REFUND_EXPIRED: await report(expired)},
-        dead=await report(outbox.dead(_LIMIT + 1)),
+        unknown=await report(attention.unknown(most)),
+        groups=groups,
+        returns=returns,
+        unreadable=await report(attention.unreadable(most)),
+        dead=await report(outbox.dead(most)),
         limit=_LIMIT,
     )
 
 
 async def mark_seen(visit: Visit) -> Response:
     context, kind, ids = visit.context, visit.form.get("kind"), visit.form.get("ids", "").split()
-    if kind not in (*_ALERTS, EventType.REFUND_EXPIRED) or len(ids) > _LIMIT:
+    if kind not in _CAN_BE_SEEN or len(ids) > _LIMIT:
         raise InvalidRequest("The form is damaged.")
     count = await oversight.mark_seen(context, visit.actor, EventType(kind), ids)
     return visit.done(f"Marked {count} as seen." if count else "That had already been seen.")

@@ -57,7 +57,8 @@ async def create_refund(call: Call, arguments: NewRefund) -> Refund:
 
     The merchant's rules decide whether it is paid now, held for a person, or denied. Read
     `moneyMoved` and `message` in the answer: a held refund (status `pending`) has not been paid.
-    Repeating a call never pays twice.
+    A repeat is not paid twice within the merchant's duplicate window, normally a day. Later it is a
+    new refund, unless it has the same idempotency key.
     """
     return await submit(call, arguments.request(call))
 

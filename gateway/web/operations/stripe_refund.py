@@ -50,7 +50,8 @@ async def stripe_refund(call: Call, arguments: StripeRefund) -> Refund:
 
     Give `amount` as Stripe counts it, or `full_refund: true`. The merchant's rules decide whether
     it is paid now, held for a person, or denied. Read `moneyMoved` and `message` in the answer: a
-    held refund (status `pending`) has not been paid. Repeating a call never pays twice.
+    held refund (status `pending`) has not been paid. A repeat is not paid twice within the
+    merchant's duplicate window, normally a day. Later it is a new refund.
     """
     processor = pipeline.route_by_kind(call.context, call.actor.name, KIND, arguments.processor)
     leg = Leg(

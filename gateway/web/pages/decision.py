@@ -9,7 +9,6 @@ from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import State
-from gateway.ledger import records
 from gateway.pipeline import ApprovalResult, ApproverDecision, Context, authority_over
 from gateway.services.review import (
     Background,
@@ -46,10 +45,11 @@ class Card:
     record: RequestRecord
     is_test: bool
     attempt: Attempt | None
-    # The request that an approver made in place of this denied one, unless it too ended unpaid.
-    overridden_by: RequestRecord | None = None
-    # These three only while it awaits approval, and `choices` only for an approver.
+    # The request that took the place of this denied one, unless it too ended unpaid.
+    made_good_by: RequestRecord | None = None
+    # While someone can approve it, or override its denial.
     background: Background | None = None
+    # These two only while it awaits approval, and `choices` only for an approver.
     tally: Tally | None = None
     choices: Choices | None = None
 
@@ -85,8 +85,15 @@ async def read_card(
     processors = (context.processors.get(leg.processor_id) for leg in record.movements)
     is_test = all(processor and not processor.is_live for processor in processors)
     if record.state is State.DENIED:
-        later = next(iter(await context.ledger.report(records.overriding(record.id))), None)
-        return Card(record=record, is_test=is_test, attempt=attempt, overridden_by=later)
+        later = await pipeline.made_good_by(context, record)
+        background = None if later else await read_background(context, record)
+        return Card(
+            record=record,
+            is_test=is_test,
+            attempt=attempt,
+            made_good_by=later,
+            background=background,
+        )
     if not record.awaits_approval:
         # Nothing more is read once it is decided: a read that failed would hide the outcome.
         return Card(record=record, is_test=is_test, attempt=attempt)

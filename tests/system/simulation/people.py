@@ -179,10 +179,8 @@ class People:
 
     async def resolve(self):
         """Settle what the gateway has asked about. They look first, and are never wrong."""
-        alerted = (
-            "SELECT movement_id FROM alerts WHERE kind LIKE '%unresolved' AND closed_at IS NULL"
-        )
-        for (movement_id,) in self._disk.rows(f"{alerted} ORDER BY movement_id"):
+        alerted = "SELECT subject FROM alerts WHERE kind LIKE '%unresolved' AND closed_at IS NULL"
+        for (movement_id,) in self._disk.rows(f"{alerted} ORDER BY subject"):
             if not self._upstream.under_way[movement_id]:
                 await self._resolve(self._disk.read(movements.find(movement_id)))
 

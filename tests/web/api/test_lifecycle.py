@@ -69,9 +69,8 @@ def test_one_returns_refund_does_not_answer_for_anothers(deployment, api, charge
     error(api.refund(charge, 5000, returnId=second["id"]), 409, "conflict")
 
     data(api.post(f"{path}/inspect", by=OPERATOR, passed=True))
-    part(error(api.refund(charge, 5000, returnId=second["id"]), 409, "conflict"), moneyMoved="no")
+    part(api.hold(charge, 5000, returnId=second["id"]), moneyMoved="no")
     part(data(api.refund(charge, 5000, returnId=first["id"])), moneyMoved="yes")
-    api.hold(charge, 5000, returnId=second["id"], metadata={"pair": "second"})
     assert deployment.paid() == [5000]
 
 

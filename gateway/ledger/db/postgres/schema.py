@@ -71,7 +71,9 @@ def format_version(session: Session) -> int:
 
 def upgrade(session: Session, version: int) -> None:
     """Call it holding the write lock, so that of two replicas starting together one migrates."""
-    steps = migrations.MIGRATIONS[version:] if version else (_OWN_OBJECTS, *migrations.MIGRATIONS)
-    for step in steps:
+    steps = list(enumerate((_OWN_OBJECTS, *migrations.MIGRATIONS)))
+    for number, step in steps[version + 1 :] if version else steps:
         session.run([bind(dialect.schema_statement(sql)) for sql in migrations.statements(step)])
+        if fill := migrations.FILLS.get(number):
+            fill(session.query)
     session.query("UPDATE ledger_format SET version = ?", [len(migrations.MIGRATIONS)])

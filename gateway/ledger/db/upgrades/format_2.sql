@@ -1,0 +1,47 @@
+-- Set by a restore, since the credit may have been spent after the backup. An operator clears it.
+ALTER TABLE store_credits ADD COLUMN frozen_at BIGINT;
+
+-- What a movement makes good: the id of a return, or of a movement that ended unpaid. A claim is in
+-- force for as long as its movement is live.
+CREATE TABLE claims (
+    subject     TEXT NOT NULL,
+    movement_id TEXT NOT NULL REFERENCES movements (id),
+    PRIMARY KEY (subject, movement_id)
+);
+CREATE INDEX claims_by_movement ON claims (movement_id);
+
+-- An alert's subject is a movement, a return, or a processor's object that was set aside.
+CREATE TABLE former_alerts AS SELECT * FROM alerts;
+DROP TABLE alerts;
+CREATE TABLE alerts (
+    kind      TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    raised_at BIGINT NOT NULL,
+    closed_at BIGINT,
+    closed_by TEXT,
+    PRIMARY KEY (subject, kind)
+);
+INSERT INTO alerts SELECT kind, movement_id, raised_at, closed_at, closed_by FROM former_alerts;
+DROP TABLE former_alerts;
+CREATE INDEX alerts_open ON alerts (raised_at) WHERE closed_at IS NULL;
+
+-- When the newest refund that has been read was made, by the processor's clock.
+ALTER TABLE feeds ADD COLUMN listed_through BIGINT;
+-- Where an unfinished sync, and an unfinished review, go on from.
+ALTER TABLE feeds ADD COLUMN sync_bookmark TEXT;
+ALTER TABLE feeds ADD COLUMN review_bookmark TEXT;
+
+-- What a processor listed and the gateway could not understand, with its payer where that showed.
+CREATE TABLE set_aside (
+    processor_id TEXT NOT NULL,
+    object_id    TEXT NOT NULL,
+    account      TEXT,
+    kind         TEXT NOT NULL,
+    cause        TEXT NOT NULL,
+    payer_key    TEXT,
+    email_key    TEXT,
+    found_at     BIGINT NOT NULL,
+    PRIMARY KEY (processor_id, object_id)
+);
+CREATE INDEX set_aside_by_payer ON set_aside (payer_key);
+CREATE INDEX set_aside_by_email ON set_aside (email_key);

@@ -1,0 +1,52 @@
+"""Sets aside what a processor lists and the gateway cannot understand, so that the rest is read.
+
+Its payment cannot be read either, so nothing is sent on that. Its customer's history is short.
+"""
+
+from collections.abc import Collection
+
+from gateway.domain.events import EventType
+from gateway.domain.payments import ProcessorAccount
+from gateway.ledger import Transaction, controls, journal, set_aside
+from gateway.ledger.set_aside import SetAside
+from gateway.pipeline.context import Context
+from gateway.pipeline.transitions import emit
+from gateway.processors.base import Unreadable
+
+
+async def put_aside(context: Context, account: ProcessorAccount, odd: Unreadable) -> None:
+    payer, key = odd.payer, context.ledger.payer_key
+    payer_id = payer.customer_id or payer.email or payer.card_fingerprint
+    keys = (payer_id and key(payer_id), payer.email and key(payer.email))
+
+    def write(tx: Transaction) -> None:
+        now = context.clock()
+        one = SetAside(
+            account=account, object_id=odd.object_id, kind=odd.kind, cause=str(odd), found_at=now
+        )
+        if set_aside.add(tx, one, *keys):
+            controls.raise_alert(tx, EventType.REFUND_UNREADABLE, one.object_id, now, again=True)
+            data = {
+                "processor": account.processor_id,
+                "account": account.connected_id,
+                "kind": one.kind,
+                "processor_refund_id": one.object_id,
+                "message": f"The {one.kind.noun} {one.object_id} at {account} was set aside. {odd}",
+            }
+            emit(tx, context, EventType.REFUND_UNREADABLE, data)
+
+    await context.ledger.write(write)
+
+
+async def take_back(context: Context, account: ProcessorAccount, read: Collection[str]) -> None:
+    """`read` has the ids of objects that the ledger now has, or no longer needs."""
+    kept = await context.ledger.read(set_aside.of_account(account)) if read else ()
+
+    def write(tx: Transaction) -> None:
+        for one in found:
+            set_aside.remove(tx, one)
+            alert = EventType.REFUND_UNREADABLE
+            controls.close_alert(tx, alert, one.object_id, journal.GATEWAY, context.clock())
+
+    if found := [one for one in kept if one.object_id in read]:
+        await context.ledger.write(write)
