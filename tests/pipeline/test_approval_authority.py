@@ -163,3 +163,14 @@ def test_an_override_still_waits_for_the_return_that_was_opened_for_the_refund(t
 
     inspect(gateway, rma)
     assert eventually(gateway.paid) == [25000]
+
+
+def test_one_approver_cannot_do_without_a_second_by_approving_less(team):
+    gateway = team.start(rules=[OVER_100 | {"when": "refund.amount_usd > 200", "approvals": 2}])
+    request_id = hold(gateway, 40000)
+
+    page = gateway.approve(request_id, "owner", reduce_to="200")
+
+    assert ("It needs 1 more" in page.text, gateway.paid()) == (True, [])
+    approve(gateway, request_id, "finance")
+    assert gateway.paid() == [20000]

@@ -6,6 +6,7 @@ import pytest
 from gateway.sandbox import Delay
 from tests.helpers.checks import at_once, code, details, message
 from tests.helpers.deployment import AGENT, OTHER_AGENT
+from tests.helpers.lifecycle import open_return, refund_for
 from tests.helpers.processes import run_command
 
 pytestmark = pytest.mark.both_databases
@@ -184,3 +185,14 @@ def test_a_freeze_stops_new_refunds_and_held_ones_until_it_is_lifted(gateway):
     run_command("unfreeze", AGENT, "--config", gateway.config_path).check_returncode()
     gateway.approve(held)
     assert gateway.paid() == [300, 20000]
+
+
+def test_refunds_that_wait_only_for_returns_leave_room_for_holds(deployment):
+    gateway = deployment.start(agent={"caps": {"open_holds": 2}})
+    for _ in range(3):
+        charge = gateway.stripe.add_charge(5000)
+        refund_for(gateway, open_return(gateway, charge), (charge, 5000))
+
+    answers = [gateway.refund(gateway.stripe.add_charge(15000)) for _ in range(3)]
+
+    assert list(map(code, answers)) == ["approval_pending", "approval_pending", "refund_denied"]

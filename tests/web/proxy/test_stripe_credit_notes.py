@@ -10,10 +10,10 @@ from gateway.domain.money import Money
 from gateway.pipeline import approval
 from gateway.sandbox import CommitThenError, ErrorBeforeCommit
 from tests.helpers.api import Api, data
+from tests.helpers.billing import NOTES, bill, note, note_in_the_dashboard
 from tests.helpers.checks import at_once, code
 from tests.helpers.deployment import OVER_100
 
-NOTES = "/v1/credit_notes"
 CREDIT_OVER_20 = {
     "id": "credit-over-20",
     "when": "refund.amount_usd > 20",
@@ -21,25 +21,6 @@ CREDIT_OVER_20 = {
     "applies_to": ["store_credit"],
     "message": "Credit over 20 USD needs approval.",
 }
-
-
-def bill(gateway, amount=9000, **options):
-    invoice = gateway.stripe.add_invoice(gateway.stripe.add_customer(), amount, **options)
-    intents = [one["payment"]["payment_intent"] for one in invoice["payments"]["data"]]
-    invoice["charge"] = {"id": intents[0]["latest_charge"]} if intents else None
-    return invoice
-
-
-def note(gateway, invoice, /, **params):
-    return gateway.call("POST", NOTES, data={"invoice": invoice["id"], **params})
-
-
-def note_in_the_dashboard(gateway, invoice, **shares):
-    gateway.http.post(
-        gateway.stripe_server.url + NOTES,
-        data={"invoice": invoice["id"], **shares},
-        headers={"Authorization": f"Bearer {gateway.stripe.api_key}"},
-    ).raise_for_status()
 
 
 def line_of(invoice, **fields):

@@ -1,0 +1,176 @@
+"""Credit and claims come back from the processor, as refunds do."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from gateway.domain.errors import Conflict
+from gateway.domain.time import Period
+from gateway.reconcile import report
+from tests.helpers.approvers import override
+from tests.helpers.billing import bill, note
+from tests.helpers.checks import code, details
+from tests.helpers.clock import START, eventually
+from tests.helpers.deployment import OVER_100
+from tests.helpers.lifecycle import inspect, open_return, refund_for
+
+pytestmark = pytest.mark.sqlite_only
+
+CAP = {"caps": {"daily": "100 USD"}}
+
+
+def back_up(gateway):
+    """As a snapshot of the disk would, so that nothing tells the ledger that it was restored."""
+    copy = sqlite3.connect(":memory:")
+    with closing(sqlite3.connect(gateway.ledger_path)) as ledger:
+        ledger.backup(copy)
+
+    def restore():
+        gateway.stop()
+        with closing(copy), closing(sqlite3.connect(gateway.ledger_path)) as ledger:
+            copy.backup(ledger)
+        return gateway.start()
+
+    return restore
+
+
+def credit_balance(gateway, customer, amount, **options):
+    path = f"/v1/customers/{customer['id']}/balance_transactions"
+    return gateway.call("POST", path, data={"amount": -amount, "currency": "usd"}, **options)
+
+
+def differences(gateway):
+    period = Period(START, gateway.clock().replace(year=2030))
+    found = gateway.run(report.reconcile(gateway.runtime.context, period, repair=False))
+    return [difference.problem for difference in found.differences]
+
+
+@pytest.mark.parametrize(
+    "shares",
+    [
+        {"refund_amount": 9000},
+        {"credit_amount": 9000},
+        {"refund_amount": 4000, "credit_amount": 5000},
+    ],
+    ids=["cash", "credit", "mixed"],
+)
+def test_a_credit_note_counts_again_and_is_not_repeated(deployment, shares):
+    gateway = deployment.start(agent=CAP)
+    invoice, restore = bill(gateway, 30000), back_up(gateway)
+    first = note(gateway, invoice, amount=9000, **shares)
+    gateway.clock.advance(hours=1)
+
+    restore()
+    again = note(gateway, invoice, amount=9000, **shares)
+
+    assert (code(again), details(again)["id"]) == ("duplicate_refund", first.headers["Gateway-Id"])
+    assert code(gateway.refund(gateway.stripe.add_charge(1001))) == "refund_denied"
+    assert (len(gateway.stripe.credit_notes()), gateway.reserved()) == (1, 9000)
+    assert (gateway.alerts(), differences(gateway)) == (["refund.recovered"], [])
+
+
+def test_a_note_that_was_approved_after_the_backup_is_not_approved_again(gateway):
+    invoice = bill(gateway, 50000, status="open")
+    held = details(note(gateway, invoice, amount=15000))["id"]
+    restore = back_up(gateway)
+    gateway.approve(held)
+
+    restore()
+
+    assert gateway.approve(held).status_code == 409
+    assert (len(gateway.stripe.credit_notes()), gateway.reserved()) == (1, 15000)
+
+
+def test_balance_credits_count_again(deployment):
+    gateway = deployment.start(agent=CAP)
+    customers, restore = [gateway.stripe.add_customer() for _ in range(12)], back_up(gateway)
+    for customer in customers:
+        credit_balance(gateway, customer, 800)
+
+    restore()
+
+    assert (gateway.reserved(), differences(gateway)) == (9600, [])
+    assert code(credit_balance(gateway, customers[0], 800)) == "duplicate_refund"
+    assert code(credit_balance(gateway, gateway.stripe.add_customer(), 401)) == "refund_denied"
+    assert len(gateway.stripe.customer_balance_transactions()) == 12
+
+
+def test_without_events_a_customers_credit_comes_back_when_they_are_next_credited(gateway):
+    gateway.stripe.set_permission("event", "none")
+    customer, restore = gateway.stripe.add_customer(), back_up(gateway)
+    credit_balance(gateway, customer, 9000)
+
+    restore()
+
+    assert code(credit_balance(gateway, customer, 9000)) == "duplicate_refund"
+    assert (len(gateway.stripe.customer_balance_transactions()), gateway.reserved()) == (1, 9000)
+
+
+def test_reconcile_finds_a_note_that_the_ledger_lacks(gateway):
+    invoice, restore = bill(gateway), back_up(gateway)
+    note(gateway, invoice, amount=9000, credit_amount=9000)
+    gateway.stripe.set_permission("credit_note", "none")
+    restore()
+    gateway.stripe.set_permission("credit_note", "write")
+
+    assert differences(gateway) == ["missing_from_ledger"]
+
+
+def test_a_return_that_was_paid_after_the_backup_is_not_paid_again(gateway):
+    charge = gateway.stripe.add_charge(50000)
+    rma = inspect(gateway, open_return(gateway, charge))
+    restore = back_up(gateway)
+    refund_for(gateway, rma, (charge, 4000))
+    gateway.clock.advance(days=3)
+
+    restore()
+
+    with pytest.raises(Conflict, match="already pays for"):
+        refund_for(gateway, rma, (charge, 4500))
+    assert gateway.paid() == [4000]
+
+
+def test_a_denial_that_was_overridden_after_the_backup_is_not_overridden_again(deployment):
+    gateway = deployment.start(rules=[OVER_100 | {"action": "deny"}])
+    denied = details(gateway.refund(gateway.stripe.add_charge(50000), 15000))["id"]
+    restore = back_up(gateway)
+    override(gateway, denied)
+    gateway.clock.advance(days=3)
+
+    restore()
+
+    with pytest.raises(Conflict, match="already been made good"):
+        override(gateway, denied)
+    assert gateway.paid() == [15000]
+
+
+def synced_through(gateway):
+    return gateway.sql("SELECT synced_through FROM feeds")[0][0] / 1000
+
+
+def sync_a_day_ahead(gateway):
+    gateway.clock.advance(days=1)
+    eventually(lambda: synced_through(gateway) == gateway.clock().timestamp())
+
+
+def test_syncing_goes_on_after_the_clock_was_ahead(gateway):
+    sync_a_day_ahead(gateway)
+    gateway.clock.advance(days=-1)
+    gateway.stripe.add_refund(gateway.stripe.add_charge(5000), 1000)
+
+    gateway.pass_time(gateway.alerts, minutes=1)
+
+    assert gateway.alerts() == ["refund.bypassed"]
+    assert gateway.clock() < START.replace(day=16)
+
+
+@pytest.mark.parametrize("hours_later", [1, 30], ids=["before that time", "after it"])
+def test_a_backup_that_has_a_wrong_clocks_mark_loses_no_refund(gateway, hours_later):
+    sync_a_day_ahead(gateway)
+    restore = back_up(gateway)
+    gateway.clock.advance(days=-1)
+    gateway.refund(gateway.stripe.add_charge(9000))
+    gateway.clock.advance(hours=hours_later)
+
+    assert restore().reserved() == 9000
