@@ -9,11 +9,12 @@ import httpx
 from gateway import pipeline
 from gateway.app import workers
 from gateway.app.workers import Job
+from gateway.auth import sessions
 from gateway.auth.keys import KeyRing
 from gateway.auth.signing_key import load_signer
 from gateway.config import Config
 from gateway.config.advice import advice
-from gateway.delivery.dispatcher import Dispatcher
+from gateway.delivery.dispatcher import Dispatcher, reschedule
 from gateway.delivery.endpoints import load_endpoints
 from gateway.domain.errors import Unavailable
 from gateway.domain.records import Movement
@@ -187,6 +188,8 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     yield Job("checkpoints", current(sign_checkpoint), 1)
     yield Job("returns", current(return_expiry.expire_due), 1)
     yield Job("credits", current(credit_expiry.expire_due), 1)
+    yield Job("rescheduling", current(reschedule), 5)
+    yield Job("sessions", current(sessions.trim), 5)
     yield Job("retention", current(privacy.erase_due), 60)
     yield Job("old webhooks", current(webhooks.forget_old), 3600)
 

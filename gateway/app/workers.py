@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import system_clock
-from gateway.ledger import Ledger, leases
+from gateway.ledger import Ledger, Transaction, leases
 from gateway.support import logs
 
 _LEASE_NAME = "background"
@@ -38,17 +38,32 @@ class _Lease:
         self._ledger = ledger
         self._holder = secrets.token_hex(8)
         self._held_until = 0.0
+        self._seen: leases.Lease | None = None
+        self._seen_since = 0.0
 
     @property
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
 
     async def renew(self) -> None:
-        asked_at, now = time.monotonic(), system_clock()
-        is_ours = await self._ledger.write(
-            lambda tx: leases.claim(tx, _LEASE_NAME, self._holder, now, now + _LEASE)
-        )
-        self._held_until = asked_at + _LEASE.total_seconds() if is_ours else 0.0
+        asked_at = time.monotonic()
+        # Its expiry is by another clock, which may be far ahead. One that has stood unrenewed for
+        # a whole term has lapsed, whatever it says.
+        lapsed = self._seen if asked_at - self._seen_since >= _LEASE.total_seconds() else None
+
+        def claim(tx: Transaction) -> leases.Lease | None:
+            """Return the lease that is in the way."""
+            if lapsed and lapsed == tx.read(leases.find(_LEASE_NAME)):
+                leases.release(tx, _LEASE_NAME, lapsed.holder)
+            now = system_clock()
+            if leases.claim(tx, _LEASE_NAME, self._holder, now, now + _LEASE):
+                return None
+            return tx.read(leases.find(_LEASE_NAME))
+
+        anothers = await self._ledger.write(claim)
+        self._held_until = 0.0 if anothers else asked_at + _LEASE.total_seconds()
+        if anothers != self._seen:
+            self._seen, self._seen_since = anothers, time.monotonic()
 
     async def release(self) -> None:
         with suppress(Unavailable):

@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 
 from gateway.auth.keys import KeyRing, hash_key
 from gateway.domain.actors import Actor, Role
@@ -73,13 +74,26 @@ async def end(context: Context, token: str) -> None:
     await context.ledger.write(lambda tx: sessions.remove(tx, hash_key(token)))
 
 
+async def trim(context: Context) -> None:
+    """One pass of the background worker, so that no wrong clock lengthens a link or a session.
+
+    One that has expired is forgotten, or putting the clock back would revive it.
+    """
+    for purpose, lifetime in LIFETIMES.items():
+        now = context.clock()
+        if await context.ledger.read(sessions.any_outside(purpose, now, now + lifetime)):
+            await context.ledger.write(
+                partial(sessions.trim, purpose=purpose, now=now, latest=now + lifetime)
+            )
+
+
 def csrf_token(session_token: str) -> str:
     return hash_key(f"csrf\n{session_token}")
 
 
 def _issue(tx: Transaction, context: Context, purpose: Purpose, identity: Identity) -> str:
     token, now = secrets.token_hex(32), context.clock()
-    sessions.add(tx, purpose, hash_key(token), identity, now, now + LIFETIMES[purpose])
+    sessions.add(tx, purpose, hash_key(token), identity, now + LIFETIMES[purpose])
     return token
 
 
@@ -112,8 +126,8 @@ def _email_credential(address: str) -> str:
 
 async def is_out_of_attempts(context: Context, subject: str, limit: int) -> bool:
     """A read, so that a flood of attempts does not become a flood of writes."""
-    query = sessions.attempts(context.ledger.payer_key(subject), context.clock())
-    return await context.ledger.report(query) >= limit
+    key, now = context.ledger.payer_key(subject), context.clock()
+    return await context.ledger.report(sessions.attempts(key, now, now + ATTEMPT_WINDOW)) >= limit
 
 
 async def spend_attempt(context: Context, subject: str, limit: int) -> bool:

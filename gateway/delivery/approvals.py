@@ -74,16 +74,17 @@ class ApprovalNotices:
         return True
 
     def _is_news(self, event: Event, record: RequestRecord, earlier: Sequence[Sent]) -> bool:
-        approval = record.approval
+        approval, now = record.approval, self.context.clock()
         if approval is None or not approval.is_pending:
             return False
         # It has run out, or it was decided and then opened afresh with an event of its own.
-        if approval.expires_at <= self.context.clock() or event.created_at < approval.created_at:
+        # A time in the future is a wrong clock's, and says nothing of what came first.
+        if approval.expires_at <= now or event.created_at < approval.created_at <= now:
             return False
         if self.approver:
             return all(vote.approver != self.approver for vote in approval.votes)
         # Each approver who is asked later has an event, but the channel knows already.
-        is_known = any(sent.at >= approval.created_at for sent in earlier)
+        is_known = any(approval.created_at <= sent.at <= now for sent in earlier)
         return not (is_known and event.type == EventType.APPROVAL_PENDING)
 
     async def _tell_decision(self, record: RequestRecord, earlier: Sequence[Sent]) -> bool:

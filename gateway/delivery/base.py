@@ -8,7 +8,7 @@ from typing import Protocol
 from gateway.domain.errors import Unavailable
 from gateway.domain.events import Event
 
-_LONGEST_BACKOFF_SECONDS = 3600
+LONGEST_BACKOFF = timedelta(hours=1)
 
 
 class Undelivered(Unavailable):
@@ -23,7 +23,7 @@ class Undelivered(Unavailable):
 def read_retry_after(header: str | None) -> timedelta | None:
     if header is None or not header.isascii() or not header.isdecimal():
         return None
-    return timedelta(seconds=min(float(header), _LONGEST_BACKOFF_SECONDS))
+    return timedelta(seconds=min(float(header), LONGEST_BACKOFF.total_seconds()))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

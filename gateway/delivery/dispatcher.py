@@ -9,10 +9,11 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from gateway.delivery.base import Destination, Undelivered
+from gateway.delivery.base import LONGEST_BACKOFF, Destination, Undelivered
 from gateway.delivery.endpoints import EndpointRegistry, Endpoints
 from gateway.domain.errors import Unavailable
-from gateway.ledger import Ledger, LedgerUnavailable, notices, outbox
+from gateway.domain.time import Period
+from gateway.ledger import Ledger, LedgerUnavailable, Transaction, notices, outbox
 from gateway.ledger.outbox import Delivery, Status
 from gateway.pipeline import Context
 from gateway.support import logs
@@ -47,19 +48,20 @@ class Dispatcher:
     def __init__(self, signer: Signer) -> None:
         self._signer = signer
         self._rounds: dict[str, asyncio.Task[None]] = {}
-        self._backoff_until: dict[str, datetime] = {}
+        self._backoffs: dict[str, Period] = {}
         self._stopping = asyncio.Event()
 
     async def dispatch(self, context: Context, endpoints: Endpoints) -> None:
         """One pass of the background worker: start a round for each endpoint with events due."""
         self._registry = EndpointRegistry(context, endpoints, self._signer)
         now = context.clock()
-        self._backoff_until = {n: until for n, until in self._backoff_until.items() if until > now}
+        # One that has yet to start was begun by a clock that has since been put back.
+        self._backoffs = {n: one for n, one in self._backoffs.items() if one.start <= now < one.end}
         for endpoint in await context.ledger.read(outbox.endpoints_due(now)):
             if self._is_free(endpoint):
                 self._start(endpoint, self._drain(endpoint))
         if self._is_free(_PRUNING):
-            self._backoff_until[_PRUNING] = now + _PRUNE_EVERY
+            self._backoffs[_PRUNING] = Period(now, now + _PRUNE_EVERY)
             self._start(_PRUNING, prune(context.ledger, now))
 
     async def aclose(self) -> None:
@@ -72,7 +74,7 @@ class Dispatcher:
             await asyncio.wait(rounds)
 
     def _is_free(self, name: str) -> bool:
-        return name not in self._rounds and name not in self._backoff_until
+        return name not in self._rounds and name not in self._backoffs
 
     def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         async def run() -> None:
@@ -94,10 +96,10 @@ class Dispatcher:
             destination = await registry.find(endpoint)
             batch = Batch(registry.context, endpoint, destination, self._stopping)
             await batch.run()
-            if batch.backoff_until:
-                self._backoff_until[endpoint] = batch.backoff_until
+            if batch.backoff:
+                self._backoffs[endpoint] = batch.backoff
             # Waiting for the next pass lets events gather, and spares an endpoint that is down.
-            if batch.backoff_until or not batch.was_full_and_got_through:
+            if batch.backoff or not batch.was_full_and_got_through:
                 return
 
 
@@ -113,8 +115,8 @@ class Batch:
         self._stopping = stopping
         self._results: dict[str, Delivery] = {}
         self.was_full_and_got_through = False
-        # The endpoint is to be left alone until then.
-        self.backoff_until: datetime | None = None
+        # The endpoint is to be left alone meanwhile.
+        self.backoff: Period | None = None
 
     async def run(self) -> None:
         ledger, batching, now = (
@@ -155,7 +157,7 @@ class Batch:
     async def _work(self, lanes: Iterator[list[Parcel]], closes_at: float) -> None:
         for lane in lanes:
             for parcel in lane:
-                if self.backoff_until or self._stopping.is_set() or time.monotonic() > closes_at:
+                if self.backoff or self._stopping.is_set() or time.monotonic() > closes_at:
                     return
                 await self._attempt(parcel)
 
@@ -181,8 +183,9 @@ class Batch:
                 self._results[one.event.id] = done
 
     def _back_off(self, pause: timedelta | None) -> None:
-        if pause and not self.backoff_until:
-            self.backoff_until = self._context.clock() + pause
+        if pause and not self.backoff:
+            now = self._context.clock()
+            self.backoff = Period(now, now + pause)
 
     def _fail(self, parcel: Parcel, error: str, pause: timedelta | None = None) -> None:
         now = self._context.clock()
@@ -208,6 +211,22 @@ class Batch:
                 count=len(ids),
                 event_id=ids[0],
             )
+
+
+async def reschedule(context: Context) -> None:
+    """One pass of the background worker: what a wrong clock has put off falls due at once."""
+
+    def bring_forward(tx: Transaction) -> int:
+        now = context.clock()
+        return outbox.bring_forward(tx, _horizon(now), now)
+
+    is_needed = await context.ledger.report(outbox.any_beyond(_horizon(context.clock())))
+    if is_needed and (count := await context.ledger.write(bring_forward)):
+        logs.warning("dated_ahead", what="deliveries", count=count)
+
+
+def _horizon(now: datetime) -> outbox.Horizon:
+    return outbox.Horizon(now + _CLAIM, [now + max(wait, LONGEST_BACKOFF) for wait in RETRY_WAITS])
 
 
 async def prune(ledger: Ledger, now: datetime) -> None:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import sha256
 
-from gateway.domain.time import to_millis
+from gateway.domain.time import Period, to_millis
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
 from gateway.support import logs
@@ -31,12 +31,12 @@ class Checkpoint:
 
 async def sign_if_due(ledger: Ledger, signer: Signer, now: datetime) -> Checkpoint | None:
     """For a background worker. It costs one read when nothing is due."""
-    return await _sign(ledger, signer, now, _unsigned_head(signer, quiet_since=now - INTERVAL))
+    return await _sign(ledger, signer, now, _unsigned_head(signer, Period(now - INTERVAL, now)))
 
 
 async def sign_now(ledger: Ledger, signer: Signer, now: datetime) -> Checkpoint | None:
     """For shutdown. `None` if the newest entry is signed already."""
-    return await _sign(ledger, signer, now, _unsigned_head(signer, quiet_since=None))
+    return await _sign(ledger, signer, now, _unsigned_head(signer, recently=None))
 
 
 @lru_cache(maxsize=4)
@@ -69,9 +69,11 @@ async def _sign(
     return checkpoint
 
 
-def _unsigned_head(signer: Signer, quiet_since: datetime | None) -> Query[tuple[int, str] | None]:
-    """The newest entry, unless this key has signed it, or has signed after `quiet_since`."""
-    recent, params = ("OR signed_at > ?", [to_millis(quiet_since)]) if quiet_since else ("", [])
+def _unsigned_head(signer: Signer, recently: Period | None) -> Query[tuple[int, str] | None]:
+    """The newest entry, unless this key has signed it, or has signed `recently`."""
+    # With no end, one checkpoint by a clock that was ahead would put off all the next.
+    recent = "OR (signed_at > ? AND signed_at <= ?)" if recently else ""
+    params = [to_millis(recently.start), to_millis(recently.end)] if recently else []
     return Query(
         f"""
         SELECT sequence, hash FROM journal

@@ -23,6 +23,10 @@ def save(tx: Transaction, rates: DailyRates) -> None:
         )
 
 
+def forget_after(tx: Transaction, day: date) -> None:
+    tx.execute("DELETE FROM exchange_rates WHERE day > ?", [day.isoformat()])
+
+
 def newest() -> Query[DailyRates | None]:
     return Query(
         "SELECT * FROM exchange_rates WHERE day = (SELECT MAX(day) FROM exchange_rates)",

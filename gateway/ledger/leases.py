@@ -1,9 +1,26 @@
 """Gives each background job one holder at a time, and lets it move when its holder dies."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from gateway.domain.time import to_millis
-from gateway.ledger.db.sql import Transaction
+from gateway.domain.time import from_millis, to_millis
+from gateway.ledger.db import sql
+from gateway.ledger.db.sql import Query, Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    holder: str
+    # By its holder's clock. Each renewal changes it.
+    expires_at: datetime
+
+
+def find(name: str) -> Query[Lease | None]:
+    return Query(
+        "SELECT holder, expires_at FROM leases WHERE name = ?",
+        [name],
+        sql.first(lambda row: Lease(row["holder"], from_millis(row["expires_at"]))),
+    )
 
 
 def claim(tx: Transaction, name: str, holder: str, now: datetime, until: datetime) -> bool:

@@ -100,6 +100,33 @@ def endpoints_due(now: datetime) -> Query[list[str]]:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Horizon:
+    """The latest that a delivery can be due. Only a clock that was ahead puts one beyond it."""
+
+    unless_failed: datetime
+    # After the first failed attempt, after the second, and so on. Later ones are as the last.
+    after_failures: Sequence[datetime]
+
+    def is_passed(self) -> tuple[str, list[int]]:
+        """An SQL condition, and its parameters."""
+        steps = " ".join(f"WHEN attempts <= {n} THEN ?" for n in range(1, len(self.after_failures)))
+        condition = f"due_at > ? AND (last_error IS NULL OR due_at > CASE {steps} ELSE ? END)"
+        return condition, [to_millis(at) for at in (self.unless_failed, *self.after_failures)]
+
+
+def any_beyond(horizon: Horizon) -> Query[bool]:
+    condition, params = horizon.is_passed()
+    return Query(f"SELECT 1 FROM deliveries WHERE {condition} LIMIT 1", params, bool)
+
+
+def bring_forward(tx: Transaction, horizon: Horizon, now: datetime) -> int:
+    """Those beyond the horizon fall due now. Return how many."""
+    condition, params = horizon.is_passed()
+    statement = f"UPDATE deliveries SET due_at = ? WHERE {condition}"
+    return tx.execute(statement, [to_millis(now), *params])
+
+
 def spent(ended_before: datetime, dead_before: datetime, limit: int) -> Query[list[str]]:
     """Events that are old enough to be forgotten, and that nobody is still waiting for."""
     return Query(

@@ -1,7 +1,7 @@
 """The console's links, sessions and attempts. They are here so that replicas share them."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from gateway.domain.actors import Actor, Role
@@ -10,6 +10,9 @@ from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Row, Transaction
 
 Purpose = Literal["link", "session"]
+
+# Between replicas' clocks. A smaller lead is no sign that one was wrong.
+_SKEW = timedelta(minutes=1)
 
 _COUNT = """
     INSERT INTO console_attempts (subject, attempts, expires_at) VALUES (?, 1, ?)
@@ -25,14 +28,8 @@ class Identity:
 
 
 def add(
-    tx: Transaction,
-    purpose: Purpose,
-    token_hash: str,
-    identity: Identity,
-    now: datetime,
-    expires_at: datetime,
+    tx: Transaction, purpose: Purpose, token_hash: str, identity: Identity, expires_at: datetime
 ) -> None:
-    tx.execute("DELETE FROM console_tokens WHERE expires_at <= ?", [to_millis(now)])
     row: dict[str, str | int] = {
         "token_hash": token_hash,
         "purpose": purpose,
@@ -57,17 +54,41 @@ def find(purpose: Purpose, token_hash: str, now: datetime) -> Query[Identity | N
     )
 
 
+def any_outside(purpose: Purpose, now: datetime, latest: datetime) -> Query[bool]:
+    """Whether one has expired, or would last beyond `latest`."""
+    return Query(
+        "SELECT 1 FROM console_tokens"
+        " WHERE purpose = ? AND (expires_at <= ? OR expires_at > ?) LIMIT 1",
+        [purpose, to_millis(now), to_millis(latest + _SKEW)],
+        bool,
+    )
+
+
+def trim(tx: Transaction, purpose: Purpose, now: datetime, latest: datetime) -> None:
+    """Forget those that have expired, and end the rest by `latest`."""
+    tx.execute("DELETE FROM console_tokens WHERE expires_at <= ?", [to_millis(now)])
+    tx.execute(
+        "UPDATE console_tokens SET expires_at = ? WHERE purpose = ? AND expires_at > ?",
+        [to_millis(latest), purpose, to_millis(latest)],
+    )
+
+
 def count_attempt(tx: Transaction, subject: str, now: datetime, expires_at: datetime) -> int:
     """Return how many there have been. They are forgotten together, when the first expires."""
-    tx.execute("DELETE FROM console_attempts WHERE expires_at <= ?", [to_millis(now)])
+    tx.execute(
+        "DELETE FROM console_attempts WHERE expires_at <= ? OR expires_at > ?",
+        [to_millis(now), to_millis(expires_at + _SKEW)],
+    )
     tx.execute(_COUNT, [subject, to_millis(expires_at)])
-    return tx.read(attempts(subject, now))
+    return tx.read(attempts(subject, now, expires_at))
 
 
-def attempts(subject: str, now: datetime) -> Query[int]:
+def attempts(subject: str, now: datetime, latest: datetime) -> Query[int]:
+    """A count that would last beyond `latest` was begun by a clock that was ahead."""
     return Query(
-        "SELECT attempts FROM console_attempts WHERE subject = ? AND expires_at > ?",
-        [subject, to_millis(now)],
+        "SELECT attempts FROM console_attempts"
+        " WHERE subject = ? AND expires_at > ? AND expires_at <= ?",
+        [subject, to_millis(now), to_millis(latest + _SKEW)],
         lambda rows: int(rows[0]["attempts"]) if rows else 0,
         is_quick=True,
     )

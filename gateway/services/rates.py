@@ -9,7 +9,7 @@ import httpx
 
 from gateway.config.settings import RatesSettings
 from gateway.domain.money import RateBook
-from gateway.ledger import Ledger, exchange_rates
+from gateway.ledger import Ledger, Transaction, exchange_rates
 from gateway.ledger.exchange_rates import DailyRates
 from gateway.pipeline import Context
 from gateway.support import logs
@@ -31,7 +31,8 @@ async def open_rate_book(settings: RatesSettings, ledger: Ledger) -> RateBook:
 async def refresh_if_due(context: Context, transport: httpx.AsyncBaseTransport) -> None:
     """One pass of a worker in every process."""
     book, settings, now = context.rates, context.config.settings.rates, context.clock()
-    if settings.source != "ecb" or now < book.refresh_at:
+    # A refresh that is further off than the interval was put there by a clock that was ahead.
+    if settings.source != "ecb" or now < book.refresh_at <= now + _REFRESH_INTERVAL:
         return
     book.refresh_at = now + _RETRY_INTERVAL
     try:
@@ -40,7 +41,12 @@ async def refresh_if_due(context: Context, transport: httpx.AsyncBaseTransport) 
         cached = now < book.fresh_until
         logs.warning("rates_not_fetched", error=str(error), using_cached_rates=cached)
         return
-    await context.ledger.write(lambda tx: exchange_rates.save(tx, daily))
+
+    def save(tx: Transaction) -> None:
+        exchange_rates.forget_after(tx, _latest_day(now))
+        exchange_rates.save(tx, daily)
+
+    await context.ledger.write(save)
     await _publish_newest(book, settings, context.ledger)
     book.refresh_at = now + _REFRESH_INTERVAL
 
@@ -57,10 +63,14 @@ async def fetch_ecb(transport: httpx.AsyncBaseTransport, url: str, now: datetime
     if response.status != 200:
         raise ValueError(f"HTTP {response.status}")
     daily = parse_ecb(response.body)
-    # Rates dated in the future would stay the newest, and never go stale.
-    if daily.day > now.date() + timedelta(days=1):
+    if daily.day > _latest_day(now):
         raise ValueError(f"the rates are dated {daily.day}, which is in the future")
     return daily
+
+
+def _latest_day(now: datetime) -> date:
+    """Rates dated later would stay the newest, and never go stale."""
+    return now.date() + timedelta(days=1)
 
 
 def usd_per_unit(daily: DailyRates) -> dict[str, Decimal]:

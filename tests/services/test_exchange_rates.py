@@ -103,3 +103,17 @@ def test_the_newest_day_of_a_history_file_is_read():
 def test_a_broken_rates_file_is_refused(document):
     with pytest.raises(ValueError, match="ECB"):
         parse_ecb(document)
+
+
+def test_rates_fetched_by_a_clock_that_was_ahead_are_replaced(ecb, deployment):
+    today = ecb.body
+    ecb.body = ecb_file(("2027-06-15", {"USD": "2", "GBP": "0.80"}))
+    deployment.clock.advance(days=365)
+    gateway = deployment.start()
+    rates = gateway.runtime.context.rates
+    eventually(lambda: "GBP" in rates.at(gateway.clock()).usd_per_unit)
+
+    ecb.body = today
+    gateway.clock.advance(days=-365)
+
+    eventually(lambda: rates.at(gateway.clock()).usd_per_unit["EUR"] == Decimal("1.25"))
