@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import httpx
 
 from gateway import pipeline
 from gateway.app import workers
-from gateway.app.workers import Job
+from gateway.app.workers import Job, Workers
 from gateway.auth import sessions
 from gateway.auth.keys import KeyRing
 from gateway.auth.signing_key import load_signer
@@ -19,7 +20,7 @@ from gateway.delivery.endpoints import load_endpoints
 from gateway.domain.errors import Unavailable
 from gateway.domain.records import Movement
 from gateway.domain.time import Clock, system_clock
-from gateway.ledger import Ledger, checkpoints, journal, open_ledger
+from gateway.ledger import Ledger, checkpoints, heartbeat, journal, open_ledger
 from gateway.ledger.db.sqlite_file import shared_filesystem
 from gateway.ledger.inbox import LedgerEventStore
 from gateway.pipeline import Context
@@ -41,6 +42,9 @@ _NEEDS_RESTART = ("host", "port", "public_url", "data_dir", "database_url", "sig
 class Runtime:
     """A reload replaces its parts, so take them from here for each request."""
 
+    # Set by `open_runtime`, as the jobs need the rest.
+    workers: Workers
+
     def __init__(
         self,
         context: Context,
@@ -48,6 +52,7 @@ class Runtime:
         to_others: httpx.AsyncBaseTransport,
     ) -> None:
         self.context = context
+        self.heartbeat = heartbeat.Heartbeat(context.ledger)
         self.keys = KeyRing(context.config)
         self.endpoints = load_endpoints(context.config, to_others)
         self.signer: Signer = load_signer(context.config)
@@ -72,6 +77,7 @@ class Runtime:
         context = replace(old, config=config, processors=adapters, rates=book, readiness=readiness)
         await _note_policy(context)
         self.context, self.keys, self.endpoints = context, keys, endpoints
+        self.workers.refresh()
 
 
 @asynccontextmanager
@@ -119,8 +125,8 @@ async def open_runtime(
         await _note_policy(context)
         stack.push_async_callback(_wind_down, runtime)
         dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))
-        jobs = _jobs(runtime, dispatcher, await _stranded_sends(context))
-        await stack.enter_async_context(workers.running(context.ledger, jobs))
+        jobs = partial(_jobs, runtime, dispatcher, await _stranded_sends(context))
+        runtime.workers = await stack.enter_async_context(workers.running(context.ledger, jobs))
         yield runtime
 
 
@@ -161,6 +167,8 @@ async def _stranded_sends(context: Context) -> list[Movement]:
 
 
 def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]) -> Iterator[Job]:
+    """Listed at the start, and again after each reload."""
+
     def current(
         one_pass: Callable[[Context], Awaitable[object]],
     ) -> Callable[[], Awaitable[object]]:
@@ -172,6 +180,7 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     def sign_checkpoint(context: Context) -> Awaitable[object]:
         return checkpoints.sign_if_due(context.ledger, runtime.signer, context.clock())
 
+    yield Job("heartbeat", runtime.heartbeat.beat, heartbeat.INTERVAL_SECONDS, is_shared=False)
     yield Job("readiness", current(sync.get_ready), 0.1, is_shared=False)
     yield Job(
         "rates", lambda: rates.refresh_if_due(runtime.context, runtime.to_others), is_shared=False

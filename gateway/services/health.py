@@ -1,20 +1,18 @@
 """How this gateway stands, for probes and metrics."""
 
 from gateway import pipeline
-from gateway.ledger import LedgerUnavailable
+from gateway.ledger.heartbeat import Heartbeat
 from gateway.pipeline import Context
 from gateway.policy.caps import Usage
 
 
-async def reasons_not_ready(context: Context) -> list[str]:
+def reasons_not_ready(context: Context, heartbeat: Heartbeat) -> list[str]:
+    """With no I/O, since anyone may ask."""
+    if not heartbeat.is_writable:
+        return ["the ledger cannot be written"]
     # Once caught up, the processor is left out: another replica could not reach it either.
     accounts = context.accounts()
-    reasons = list(context.readiness.problems(accounts, accounts))
-    try:
-        await context.ledger.write(lambda tx: None)
-    except LedgerUnavailable:
-        return ["the ledger cannot be written"]
-    return reasons
+    return list(context.readiness.problems(accounts, accounts))
 
 
 async def usage_by_agent(context: Context) -> dict[str, Usage]:

@@ -13,8 +13,12 @@ def health_routes(runtime: Runtime) -> list[Route]:
         return PlainTextResponse("ok\n")
 
     async def ready(_: Request) -> Response:
-        if problems := await reasons_not_ready(runtime.context):
-            return PlainTextResponse("".join(f"not ready: {one}\n" for one in problems), 503)
-        return PlainTextResponse("ready\n")
+        problems = reasons_not_ready(runtime.context, runtime.heartbeat)
+        lines = [f"not ready: {one}" for one in problems] or ["ready"]
+        # A stalled job is only named. Requests are still judged safely, and turning them away
+        # would not mend it: most jobs stall for a cause that every replica shares.
+        stalls = runtime.workers.stalls().items()
+        lines += (f"stalled: the job `{name}` {stall}" for name, stall in stalls if stall)
+        return PlainTextResponse("".join(f"{line}\n" for line in lines), 503 if problems else 200)
 
     return [Route("/healthz", alive), Route("/readyz", ready)]

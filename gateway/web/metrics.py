@@ -1,5 +1,6 @@
 """`/metrics`, for an operator's key."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ from gateway.support import metrics
 # A cap's warning is never open: `cap_used_ratio` stands for it.
 _ALERTS = sorted(ALERTS - {EventType.CAP_NEARLY_REACHED})
 _OPEN_STATES = (State.HELD, State.SENDING, State.UNKNOWN, State.PENDING)
+_AILING_LEDGER_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -43,25 +45,35 @@ def metrics_routes(runtime: Runtime) -> list[BaseRoute]:
         except GatewayError:
             challenge = {"WWW-Authenticate": 'Bearer realm="refund-gateway"'}
             return PlainTextResponse("Metrics need an operator's key.\n", 401, challenge)
-        gauges = _Gauges(await _read_gauges(runtime.context))
+        gauges = _Gauges(await _read_gauges(runtime))
         text = generate_latest(metrics.REGISTRY) + generate_latest(gauges)
         return Response(text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return [Route("/metrics", scrape)]
 
 
-async def _read_gauges(context: Context) -> list[GaugeMetricFamily]:
+async def _read_gauges(runtime: Runtime) -> list[GaugeMetricFamily]:
     """The process's own figures are served even if the ledger is down: that is when they help."""
+    context, heartbeat = runtime.context, runtime.heartbeat
     try:
-        from_ledger = [*await _backlog(context), *await _agents(context), await _history(context)]
-    except LedgerUnavailable:
-        from_ledger = []
+        # Waiting out a database that hangs would take longer than Prometheus waits.
+        async with asyncio.timeout(None if heartbeat.is_writable else _AILING_LEDGER_SECONDS):
+            stored = [*await _backlog(context), *await _agents(context), await _history(context)]
+    except (LedgerUnavailable, TimeoutError):
+        stored = []
+    is_up = bool(stored) and heartbeat.is_writable
     own = {
-        "ledger_up": ("Whether the ledger answered.", bool(from_ledger)),
+        "ledger_up": ("Whether the ledger can be read and written.", is_up),
         "caught_up": ("Whether history has been read.", context.readiness.is_complete),
         "in_flight": ("Requests for money under way.", context.in_flight.requests),
     }
-    return [_gauge(name, text, (), [((), n)]) for name, (text, n) in own.items()] + from_ledger
+    stalls = (((name,), bool(stall)) for name, stall in runtime.workers.stalls().items())
+    return [
+        *(_gauge(name, text, (), [((), n)]) for name, (text, n) in own.items()),
+        # Prometheus keeps the label `job` for itself.
+        _gauge("job_stalled", "Whether a background job hangs or keeps failing.", ["name"], stalls),
+        *stored,
+    ]
 
 
 async def _backlog(context: Context) -> Iterator[GaugeMetricFamily]:

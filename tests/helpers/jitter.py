@@ -30,7 +30,7 @@ def _jitter(request, monkeypatch):
     if request.config.getoption("--jitter") and "deployment" in request.fixturenames:
         running = workers.running
         monkeypatch.setattr(
-            workers, "running", lambda ledger, jobs: running(ledger, map(upset, jobs))
+            workers, "running", lambda ledger, jobs: running(ledger, lambda: map(upset, jobs()))
         )
         monkeypatch.setattr(Ledger, "read", stalling(Ledger.read))
         monkeypatch.setattr(Ledger, "write", stalling(Ledger.write))

@@ -296,7 +296,7 @@ def test_without_the_ledger_nothing_is_forwarded(impatient):
 
     assert (answer.status_code, code(answer)) == (503, "gateway_unavailable")
     assert (probes, impatient.writes()) == ([200, 503], [])
-    assert impatient.http.get("/readyz").status_code == 200
+    eventually(lambda: impatient.http.get("/readyz").is_success)
     assert code(impatient.refund(charge, 2000)) == "paid"
 
 

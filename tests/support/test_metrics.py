@@ -1,19 +1,10 @@
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.sandbox import DropConnection
 from tests.helpers.deployment import AGENT
+from tests.helpers.metrics import scrape
 
 pytestmark = pytest.mark.both_databases
-
-
-def scrape(gateway):
-    text = gateway.call("GET", "/metrics", agent="ops").text
-    return {
-        (sample.name.removeprefix("refund_gateway_"), *sorted(sample.labels.values())): sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
 
 
 def test_only_an_operator_can_read_them(deployment):

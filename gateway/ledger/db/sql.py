@@ -115,6 +115,8 @@ class Ledger:
     def __init__(self, engine: Engine, payer_secret: bytes) -> None:
         self._engine = engine
         self._payer_secret = payer_secret
+        # How many writes the database has failed since it was opened.
+        self.failed_writes = 0
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` alone, across all processes, and return once it is on disk.
@@ -122,7 +124,11 @@ class Ledger:
         If `work` raises, nothing that it wrote is kept. It may be run more than once, and on
         another thread, so it must have no effect outside the transaction.
         """
-        return await self._engine.write(work)
+        try:
+            return await self._engine.write(work)
+        except LedgerUnavailable:
+            self.failed_writes += 1
+            raise
 
     async def read(self, query: Query[T]) -> T:
         return query.read_rows(await self._engine.read(query))
