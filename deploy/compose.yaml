@@ -5,8 +5,8 @@ services:
   gateway:
     build: ..
     restart: unless-stopped
-    # Longer than a read and a write to the processor, so that sends in flight are settled.
-    stop_grace_period: 75s
+    # The gateway stops within twice a processor's `timeout` and 15 seconds: 75 by default.
+    stop_grace_period: 80s
     env_file: secrets.env
     volumes:
       - data:/data

@@ -7,7 +7,8 @@ x-replica: &replica
   build: ../..
   command: [serve, --host, 0.0.0.0, --config, /etc/refund-gateway/config.toml]
   restart: unless-stopped
-  stop_grace_period: 75s
+  # The gateway stops within twice a processor's `timeout` and 15 seconds: 75 by default.
+  stop_grace_period: 80s
   env_file: secrets.env
   environment:
     DATABASE_URL: postgresql://gateway:${POSTGRES_PASSWORD:?set it in .env}@postgres/gateway

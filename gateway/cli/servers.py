@@ -20,6 +20,7 @@ from gateway.support.terminal import print_columns
 
 if TYPE_CHECKING:
     from gateway.app.runtime import Runtime
+    from gateway.app.stopping import StopLimits
 
 SANDBOX_PORT = 8410
 
@@ -36,6 +37,7 @@ def serve(
     SIGTERM or Ctrl-C stops it once sends in flight have finished. SIGHUP reloads the config.
     """
     from gateway.app.runtime import open_runtime
+    from gateway.app.stopping import StopLimits
     from gateway.config import values
     from gateway.support import logs
     from gateway.web import server
@@ -45,16 +47,23 @@ def serve(
     host = read_option("--host", values.Host, host) if host else loaded.settings.server.host
     port = port or loaded.settings.server.port
 
+    limits = StopLimits()
+    limits.allow_for(loaded)
+
     async def run(listener: socket.socket) -> None:
-        stop = server.stop_requested()
-        async with open_runtime(loaded) as runtime, server.serving(create_app(runtime), listener):
-            server.on_hangup(lambda: _reload(runtime, config))
+        stop = server.stop_requested(limits.exit_seconds)
+        async with (
+            open_runtime(loaded) as runtime,
+            server.serving(create_app(runtime), listener, limits.drain_seconds),
+            server.handling_hangups(lambda: _reload(runtime, config, limits)),
+        ):
             logs.info("serving", host=host, port=port, agents=list(loaded.policies))
             # What start-up made is here to stay, and few of a request's objects outlive it.
             gc.freeze()
             gc.set_threshold(20_000)
             await stop.wait()
             logs.info("stopping")
+            runtime.workers.stop()  # Or a job could begin a send with no time left to finish it.
         logs.info("stopped")
 
     logs.write_to_stderr()
@@ -63,7 +72,7 @@ def serve(
         server.run(run(listener))
 
 
-async def _reload(runtime: "Runtime", path: Path) -> None:
+async def _reload(runtime: "Runtime", path: Path, limits: "StopLimits") -> None:
     from gateway.config import load_config
     from gateway.domain.errors import Unavailable
     from gateway.support import logs
@@ -73,7 +82,10 @@ async def _reload(runtime: "Runtime", path: Path) -> None:
         await runtime.reload(load_config(path))
     except (FileError, Unavailable) as error:
         logs.warning("reload_failed", error=str(error), running="the config from before")
+    except Exception:
+        logs.exception("reload_failed", running="the config from before")
     else:
+        limits.allow_for(runtime.context.config)
         logs.info("reloaded", agents=list(runtime.context.config.policies))
 
 

@@ -66,20 +66,15 @@ def test_a_disk_with_no_room_for_a_refund_is_down_until_it_has(deployment, spawn
 @pytest.mark.postgres
 @pytest.mark.parametrize("deployment", ["postgresql"], indirect=True)
 def test_a_full_postgresql_is_noticed_with_no_traffic_and_so_is_its_recovery(gateway):
-    gateway.sql(
-        "CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'"
-    )
+    define = "CREATE OR REPLACE FUNCTION disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {}; END'"
+    gateway.sql(define.format("RAISE disk_full"))
     for table in ("ledger_values", "requests"):
-        gateway.sql(
-            f"CREATE TRIGGER no_space BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION no_space()"
-        )
+        gateway.sql(f"CREATE TRIGGER disk BEFORE INSERT ON {table} FOR ROW EXECUTE FUNCTION disk()")
 
     eventually(lambda: health(gateway) == DOWN)
     assert refund(gateway) == "gateway_unavailable"
 
-    gateway.sql(
-        "CREATE OR REPLACE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'"
-    )
+    gateway.sql(define.format("RETURN NEW"))
     eventually(lambda: health(gateway) == UP)
     assert refund(gateway) == "paid"
 
