@@ -19,7 +19,7 @@ from gateway.app.runtime import open_context
 from gateway.auth.signing_key import load_signer
 from gateway.config import load_config
 from gateway.delivery.dispatcher import Dispatcher
-from gateway.delivery.endpoints import load_endpoints
+from gateway.delivery.endpoints import EndpointRegistry, load_endpoints
 from gateway.domain.events import EventType
 from gateway.ledger import outbox
 from gateway.pipeline.transitions import emit, subscribers
@@ -76,9 +76,10 @@ async def measure(directory: Path, delay: float) -> None:
         async with (
             open_context(config) as context,
             HttpxTransport() as transport,
-            aclosing(Dispatcher(load_signer(config))) as dispatcher,
+            aclosing(Dispatcher(lambda: registry)) as dispatcher,
         ):
             ledger, endpoints = context.ledger, load_endpoints(config, transport)
+            registry = EndpointRegistry(context, endpoints, load_signer(config))
             await ledger.write(lambda tx: [emit(tx, context, kind, DATA) for _ in range(EVENTS)])
             started = time.perf_counter()
             await ledger.write(
@@ -88,7 +89,7 @@ async def measure(directory: Path, delay: float) -> None:
 
             started = time.perf_counter()
             while await ledger.read(outbox.endpoints_due(context.clock() + timedelta(days=1))):
-                await dispatcher.dispatch(context, endpoints)
+                await dispatcher.dispatch()
                 await asyncio.sleep(0.05)
             drained = EVENTS / (time.perf_counter() - started)
     print(

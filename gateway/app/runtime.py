@@ -16,11 +16,19 @@ from gateway.auth.signing_key import load_signer
 from gateway.config import Config
 from gateway.config.advice import advice
 from gateway.delivery.dispatcher import Dispatcher, reschedule
-from gateway.delivery.endpoints import load_endpoints
+from gateway.delivery.endpoints import EndpointRegistry, load_endpoints
 from gateway.domain.errors import Unavailable
 from gateway.domain.records import Movement
 from gateway.domain.time import Clock, system_clock
-from gateway.ledger import Ledger, checkpoints, heartbeat, journal, open_ledger
+from gateway.ledger import (
+    Ledger,
+    Transaction,
+    checkpoints,
+    heartbeat,
+    journal,
+    open_ledger,
+    signing_keys,
+)
 from gateway.ledger.db.sqlite_file import shared_filesystem
 from gateway.ledger.inbox import LedgerEventStore
 from gateway.pipeline import Context
@@ -36,7 +44,8 @@ from gateway.support.http import HttpxTransport
 from gateway.support.signing import Signer
 from gateway.support.tomlfile import FileError
 
-_NEEDS_RESTART = ("host", "port", "public_url", "data_dir", "database_url", "signing_key")
+_NEEDS_RESTART = ("host", "port", "public_url", "data_dir")
+_RETIRED = "this key has been retired; reload with the one that replaced it, or with a new one"
 
 
 class Runtime:
@@ -50,23 +59,25 @@ class Runtime:
         context: Context,
         to_processors: httpx.AsyncBaseTransport,
         to_others: httpx.AsyncBaseTransport,
+        database_url: str | None,
     ) -> None:
         self.context = context
         self.heartbeat = heartbeat.Heartbeat(context.ledger)
         self.keys = KeyRing(context.config)
         self.endpoints = load_endpoints(context.config, to_others)
         self.signer: Signer = load_signer(context.config)
+        self._database_url = database_url
         self._to_processors = to_processors
         self.to_others = to_others
 
+    def endpoint_registry(self) -> EndpointRegistry:
+        return EndpointRegistry(self.context, self.endpoints, self.signer)
+
     async def reload(self, config: Config) -> None:
-        """All or nothing. Raises `FileError` or `LedgerUnavailable`."""
+        """All or nothing, secrets included. Raises `FileError` or `LedgerUnavailable`."""
         old = self.context
-        before, after = old.config.settings.server, config.settings.server
-        if changed := [
-            key for key in _NEEDS_RESTART if getattr(before, key) != getattr(after, key)
-        ]:
-            raise FileError(config.path, *(f"server.{key}: needs a restart" for key in changed))
+        self._refuse_what_needs_restart(config)
+        signer = load_signer(config, may_create=False)
         adapters = registry.connect(config, self._to_processors)
         keys = KeyRing(config, self.keys.rate_limiter)
         endpoints, book = load_endpoints(config, self.to_others), old.rates
@@ -75,9 +86,20 @@ class Runtime:
         _give_event_stores(adapters, old.ledger)
         readiness = old.readiness.for_new_config()
         context = replace(old, config=config, processors=adapters, rates=book, readiness=readiness)
-        await _note_policy(context)
-        self.context, self.keys, self.endpoints = context, keys, endpoints
+        _forget_other_modes(old, context)
+        replaced = None if signer.public_key == self.signer.public_key else self.signer
+        await _put_on_record(context, signer, replaced)
+        self.context, self.keys, self.endpoints, self.signer = context, keys, endpoints, signer
         self.workers.refresh()
+
+    def _refuse_what_needs_restart(self, config: Config) -> None:
+        before, after = self.context.config.settings.server, config.settings.server
+        changed = [key for key in _NEEDS_RESTART if getattr(before, key) != getattr(after, key)]
+        # The secret itself, which can change under the same name.
+        if config.database_url() != self._database_url:
+            changed.append("database_url")
+        if changed:
+            raise FileError(config.path, *(f"server.{key}: needs a restart" for key in changed))
 
 
 @asynccontextmanager
@@ -116,15 +138,19 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     """Raises `FileError` or `LedgerError`. On the way out, sends in flight are finished."""
     check_secrets(config)
+    database_url = config.database_url()  # Now, as it may be replaced while the ledger opens.
     async with AsyncExitStack() as stack:
         transport = await stack.enter_async_context(transport or DirectTransport())
         context = await stack.enter_async_context(
             open_context(config, clock=clock, transport=transport)
         )
-        runtime = Runtime(context, transport, await stack.enter_async_context(HttpxTransport()))
-        await _note_policy(context)
+        to_others = await stack.enter_async_context(HttpxTransport())
+        runtime = Runtime(context, transport, to_others, database_url)
+        await _put_on_record(context, runtime.signer)
         stack.push_async_callback(_wind_down, runtime)
-        dispatcher = await stack.enter_async_context(aclosing(Dispatcher(runtime.signer)))
+        dispatcher = await stack.enter_async_context(
+            aclosing(Dispatcher(runtime.endpoint_registry))
+        )
         jobs = partial(_jobs, runtime, dispatcher, await _stranded_sends(context))
         runtime.workers = await stack.enter_async_context(workers.running(context.ledger, jobs))
         yield runtime
@@ -181,6 +207,9 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
         return checkpoints.sign_if_due(context.ledger, runtime.signer, context.clock())
 
     yield Job("heartbeat", runtime.heartbeat.beat, heartbeat.INTERVAL_SECONDS, is_shared=False)
+    yield Job(
+        "signing key", lambda: _check_key(runtime.context, runtime.signer), 5, is_shared=False
+    )
     yield Job("readiness", current(sync.get_ready), 0.1, is_shared=False)
     yield Job(
         "rates", lambda: rates.refresh_if_due(runtime.context, runtime.to_others), is_shared=False
@@ -189,7 +218,7 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     yield Job("stranded", current(look_up_stranded), None, is_shared=False)
     yield Job("recovery", current(pipeline.recover_due))
     yield Job("webhooks", current(webhooks.follow_due))
-    yield Job("delivery", lambda: dispatcher.dispatch(runtime.context, runtime.endpoints))
+    yield Job("delivery", dispatcher.dispatch)
     yield Job("expiry", current(pipeline.expire_holds), 0.5)
     yield Job("release", current(pipeline.send_cleared), 0.5)
     yield Job("nudges", current(pipeline.follow_up_due), 1)
@@ -203,12 +232,42 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     yield Job("old webhooks", current(webhooks.forget_old), 3600)
 
 
-async def _note_policy(context: Context) -> None:
-    for warning in config_warnings(context.config):
+def _forget_other_modes(old: Context, new: Context) -> None:
+    """A test key that is swapped for a live one leads to another history, under the same name."""
+    swapped = {
+        account
+        for account in old.accounts()
+        if (adapter := new.processors.get(account.processor_id))
+        and adapter.is_live != old.processors[account.processor_id].is_live
+    }
+    new.readiness.caught_up -= swapped
+    new.readiness.imported -= swapped
+
+
+async def _put_on_record(context: Context, signer: Signer, replaced: Signer | None = None) -> None:
+    """Note the policies and the signing key that are coming into force. Raises `FileError`."""
+    config = context.config
+    for warning in config_warnings(config):
         logs.warning("config_warning", warning=warning)
-    digests = {name: policy.digest for name, policy in context.config.policies.items()}
-    digests["(approvers)"] = context.config.settings.approvers_digest()  # No agent's name.
-    await context.ledger.write(lambda tx: journal.note_policy(tx, digests, context.clock()))
+    digests = {name: policy.digest for name, policy in config.policies.items()}
+    digests["(approvers)"] = config.settings.approvers_digest()  # No agent's name.
+
+    def write(tx: Transaction) -> None:
+        if replaced and tx.read(signing_keys.is_retired(signer)):
+            raise FileError(config.path, f"server.signing_key: {_RETIRED}")
+        signing_keys.register(tx, signer, context.clock(), replaced)
+        journal.note_policy(tx, digests, context.clock())
+
+    await context.ledger.write(write)
+    if replaced:
+        logs.info("key_rotated", retired=str(replaced.public_key), successor=str(signer.public_key))
+
+
+async def _check_key(context: Context, signer: Signer) -> None:
+    """It fails, and so is named as stalled, in a replica that a rotation has left behind."""
+    if await context.ledger.read(signing_keys.is_retired(signer)):
+        logs.warning("signing_key_retired", error=_RETIRED)
+        raise Unavailable(_RETIRED)
 
 
 async def _wind_down(runtime: Runtime) -> None:

@@ -13,11 +13,15 @@ from gateway.support.tomlfile import FileError
 FILE_NAME = "signing.key"
 
 
-def load_signer(config: Config) -> Signer:
+def load_signer(config: Config, *, may_create: bool = True) -> Signer:
     """Raises `FileError`."""
     server = config.settings.server
-    secret = server.signing_key or Secret(_own_key_file(server.data_dir))
-    return config.reveal("server.signing_key", secret, Signer.parse)
+    secret = server.signing_key or Secret(
+        _own_key_file(server.data_dir) if may_create else server.data_dir / FILE_NAME
+    )
+    return config.reveal(
+        "server.signing_key", secret, lambda text: Signer.parse(text, server.previous_public_keys)
+    )
 
 
 def _own_key_file(data_dir: Path) -> Path:

@@ -14,7 +14,7 @@ from gateway.support import terminal
 if TYPE_CHECKING:
     from gateway.config import Config
     from gateway.ledger.admin.verification import Anchor, Report
-    from gateway.support.signing import Signer
+    from gateway.support.signing import PublicKey, Signer
 
 
 def verify(
@@ -44,8 +44,13 @@ def verify(
             if file
             else open_snapshot(loaded.settings.server.data_dir, loaded.database_url())
         )
+        signer = _signer(loaded)
         with opening as snapshot:
-            report = verification.verify(snapshot, _signer(loaded), anchors)
+            report = verification.verify(snapshot, signer, anchors)
+            # A backup from before a rotation holds no endorsement by today's key.
+            if file and signer and report.checkpoints_by_other_keys:
+                signer = signer.trusting(_endorsed_in_ledger(loaded, signer))
+                report = verification.verify(snapshot, signer, anchors)
     if as_json:
         terminal.print_json(_as_json(report))
     else:
@@ -108,6 +113,19 @@ def _signer(config: "Config") -> "Signer | None":
     return None
 
 
+def _endorsed_in_ledger(config: "Config", signer: "Signer") -> "set[PublicKey]":
+    from gateway.ledger import LedgerError, signing_keys
+    from gateway.ledger.db.connection import open_snapshot
+    from gateway.support.tomlfile import FileError
+
+    try:
+        with open_snapshot(config.settings.server.data_dir, config.database_url()) as snapshot:
+            return signing_keys.endorsed_by(signer, snapshot)
+    except (FileError, LedgerError) as error:
+        common.warn(f"earlier signing keys could not be read from the ledger: {error}")
+        return set()
+
+
 def _read_anchor(text: str) -> "Anchor":
     from gateway.ledger.admin.verification import Anchor
 
@@ -125,6 +143,7 @@ def _as_json(report: "Report") -> dict[str, object]:
         "checkpoints": report.checkpoints,
         "checkpoints_by_other_keys": report.checkpoints_by_other_keys,
         "signed_through": report.signed_through,
+        "public_key": report.public_key,
         "anchor": _anchor(report),
         "first_bad_entry": report.first_bad_entry,
         "problem_count": report.problem_counts.total(),
@@ -153,8 +172,11 @@ def _print(report: "Report") -> None:
         ("Movements", report.movements),
         ("Checkpoints", report.checkpoints),
         ("Signed through entry", report.signed_through or None),
+        ("Public key", report.public_key),
         ("Anchor", _anchor(report)),
     ]
     terminal.print_columns(rows, indent="  ")
+    if unchecked := report.checkpoints_by_other_keys:
+        typer.echo(f"Unknown keys signed {unchecked} more checkpoints, which a later one covers.")
     if unsigned := report.entries - report.signed_through:
         typer.echo(f"No checkpoint covers the newest {unsigned} yet.")

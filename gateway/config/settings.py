@@ -48,6 +48,8 @@ class ServerSettings(Table):
     """How long after its outcome a repeated request is recognised."""
     signing_key: values.SecretRef | None = None
     """Secret that signs links and the journal; otherwise made in `data_dir`. Replicas share it."""
+    previous_public_keys: ListOf[values.PublicKey] = _as_if_written([])
+    """Of earlier signing keys, to verify older backups without the ledger. They open no link."""
     database_url: values.DatabaseUrlRef | None = None
     """Secret: a PostgreSQL URL, to use instead of SQLite."""
     default_processor: str | None = None

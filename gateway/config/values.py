@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from gateway.domain.money import Money, currency_code
-from gateway.support import tomlfile
+from gateway.support import signing, tomlfile
 
 UNLIMITED = "unlimited"
 _LONGEST_DURATION = timedelta(days=366)
@@ -209,6 +209,10 @@ def _key_hash(text: str) -> str:
     return text.strip().lower()
 
 
+def _public_key(value: object) -> signing.PublicKey:
+    return signing.PublicKey.parse(_text(value, "gw_pub_..."))
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", text):
         raise ValueError("use up to 64 letters, digits, `-` and `_`, and start with no `-` or `_`")
@@ -237,6 +241,7 @@ Host = Annotated[str, PlainValidator(_host)]
 KeyHash = Annotated[str, AfterValidator(_key_hash)]
 MoneyCap = Annotated[Money | None, PlainValidator(_money_cap)]
 Name = Annotated[str, AfterValidator(_name)]
+PublicKey = Annotated[signing.PublicKey, PlainValidator(_public_key)]
 RelativePath = Annotated[Path, PlainValidator(_path)]
 Retention = Annotated[timedelta, PlainValidator(_retention)]
 SecretRef = Annotated[Secret, PlainValidator(_secret)]

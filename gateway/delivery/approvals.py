@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from gateway.delivery.base import Batching
+from gateway.delivery.base import Batching, Undelivered
 from gateway.delivery.channels import Channel, Labelled, Notice, quote
 from gateway.domain.decisions import Verdict
 from gateway.domain.events import Event, EventType
 from gateway.domain.kinds import Kind
 from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.states import State
-from gateway.ledger import notices, records
+from gateway.ledger import notices, records, signing_keys
 from gateway.ledger.notices import Sent
 from gateway.pipeline import MAX_NOTE_LENGTH, Context, amount_on_offer, authority_over
 from gateway.services.links import make_link
@@ -65,6 +65,8 @@ class ApprovalNotices:
         if not self._is_news(event, record, earlier):
             return False
         if self.approver:
+            if await context.ledger.read(signing_keys.is_retired(self.signer)):
+                raise Undelivered("this gateway's signing key is retired, so its link would fail")
             link = make_link(context.config, self.signer, record, self.approver)
             notice = for_approver(context, record, event.type, self.approver, link)
         else:

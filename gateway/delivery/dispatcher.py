@@ -3,21 +3,20 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from gateway.delivery.base import LONGEST_BACKOFF, Destination, Undelivered
-from gateway.delivery.endpoints import EndpointRegistry, Endpoints
+from gateway.delivery.endpoints import EndpointRegistry
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period
 from gateway.ledger import Ledger, LedgerUnavailable, Transaction, notices, outbox
 from gateway.ledger.outbox import Delivery, Status
 from gateway.pipeline import Context
 from gateway.support import logs
-from gateway.support.signing import Signer
 
 _GRACE_SECONDS = 2
 _PRUNE_EVERY = timedelta(minutes=10)
@@ -45,15 +44,16 @@ _PRUNE_BATCH_SIZE = 200
 
 
 class Dispatcher:
-    def __init__(self, signer: Signer) -> None:
-        self._signer = signer
+    def __init__(self, registry: Callable[[], EndpointRegistry]) -> None:
+        """`registry` is asked for each batch, so that a reload applies to a backlog."""
+        self._registry = registry
         self._rounds: dict[str, asyncio.Task[None]] = {}
         self._backoffs: dict[str, Period] = {}
         self._stopping = asyncio.Event()
 
-    async def dispatch(self, context: Context, endpoints: Endpoints) -> None:
+    async def dispatch(self) -> None:
         """One pass of the background worker: start a round for each endpoint with events due."""
-        self._registry = EndpointRegistry(context, endpoints, self._signer)
+        context = self._registry().context
         now = context.clock()
         # One that has yet to start was begun by a clock that has since been put back.
         self._backoffs = {n: one for n, one in self._backoffs.items() if one.start <= now < one.end}
@@ -91,8 +91,7 @@ class Dispatcher:
 
     async def _drain(self, endpoint: str) -> None:
         while not self._stopping.is_set():
-            # Looked up for each batch, so that a reload applies to a backlog.
-            registry = self._registry
+            registry = self._registry()
             destination = await registry.find(endpoint)
             batch = Batch(registry.context, endpoint, destination, self._stopping)
             await batch.run()

@@ -2,14 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
-from functools import lru_cache
-from hashlib import sha256
 
 from gateway.domain.time import Period, to_millis
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
 from gateway.support import logs
-from gateway.support.signing import Signer
+from gateway.support.signing import PublicKey, Signer
 
 INTERVAL = timedelta(minutes=1)
 
@@ -24,9 +22,9 @@ class Checkpoint:
     signed_at: int
     signature: str
 
-    def is_signed_by(self, signer: Signer) -> bool:
+    def is_signed_by(self, key: PublicKey) -> bool:
         statement = _statement(self.sequence, self.hash, self.signed_at)
-        return signer.verifies(_PURPOSE, statement, str(self.signature))
+        return key.verifies(_PURPOSE, statement, str(self.signature))
 
 
 async def sign_if_due(ledger: Ledger, signer: Signer, now: datetime) -> Checkpoint | None:
@@ -37,12 +35,6 @@ async def sign_if_due(ledger: Ledger, signer: Signer, now: datetime) -> Checkpoi
 async def sign_now(ledger: Ledger, signer: Signer, now: datetime) -> Checkpoint | None:
     """For shutdown. `None` if the newest entry is signed already."""
     return await _sign(ledger, signer, now, _unsigned_head(signer, recently=None))
-
-
-@lru_cache(maxsize=4)
-def key_id(signer: Signer) -> str:
-    """Tells a replaced key from a forged signature. Ed25519 always signs a message the same way."""
-    return sha256(signer.sign(_PURPOSE, "key id").encode()).hexdigest()[:16]
 
 
 def from_row(row: Row) -> Checkpoint:
@@ -58,7 +50,7 @@ async def _sign(
         if not (head := tx.read(due)):  # Another process got there first.
             return None
         signature = signer.sign(_PURPOSE, _statement(*head, to_millis(now)))
-        checkpoint = Checkpoint(key_id(signer), *head, to_millis(now), signature)
+        checkpoint = Checkpoint(signer.public_key.id, *head, to_millis(now), signature)
         sql.insert(tx, "checkpoints", asdict(checkpoint))
         return checkpoint
 
@@ -85,7 +77,7 @@ def _unsigned_head(signer: Signer, recently: Period | None) -> Query[tuple[int, 
             WHERE latest.sequence >= (SELECT MAX(sequence) FROM journal) {recent}
         )
         """,
-        [key_id(signer), *params],
+        [signer.public_key.id, *params],
         sql.first(lambda row: (row["sequence"], row["hash"])),
     )
 

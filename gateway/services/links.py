@@ -7,7 +7,7 @@ from datetime import datetime
 from gateway.config import Config
 from gateway.domain.records import RequestRecord
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats, records
+from gateway.ledger import formats, records, signing_keys
 from gateway.pipeline import Context
 from gateway.support.signing import Signer
 
@@ -46,6 +46,9 @@ async def open_link(context: Context, signer: Signer, token: str) -> Link | None
     expiry = int(parts["expiry"])
     signed = _signed_text(parts["approval"], parts["approver"], record, expiry)
     if not signer.verifies(_PURPOSE, signed, parts["signature"]):
+        return None
+    # Another replica has rotated the key, and this one has yet to reload.
+    if await context.ledger.read(signing_keys.is_retired(signer)):
         return None
     return Link(record, parts["approver"], from_millis(expiry))
 

@@ -14,10 +14,10 @@ from typing import Any, Literal, NamedTuple
 
 from gateway.domain.states import NEXT_STATES, RESERVED
 from gateway.domain.time import from_millis, iso
-from gateway.ledger import checkpoints, formats, movements
+from gateway.ledger import checkpoints, formats, movements, signing_keys
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import LedgerError, Row, Snapshot
-from gateway.support.signing import Signer
+from gateway.support.signing import PublicKey, Signer
 
 Check = Literal["storage", "chain", "checkpoint", "anchor", "movement", "usage"]
 
@@ -55,9 +55,10 @@ class Report:
     entries: int = 0
     movements: int = 0
     checkpoints: int = 0
-    # Signed with a key that has been replaced. A later checkpoint vouches for them.
+    # Signed with a key whose public half is not known. A later checkpoint vouches for them.
     checkpoints_by_other_keys: int = 0
     signed_through: int = 0
+    public_key: str | None = None
     head: Anchor | None = None
     first_bad_entry: int | None = None
     problems: list[Problem] = field(default_factory=list)
@@ -85,7 +86,7 @@ class _Mention(NamedTuple):
 
 def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] = ()) -> Report:
     """Raises `LedgerError` if the ledger cannot be read to the end."""
-    report = Report()
+    report = Report(public_key=str(signer.public_key) if signer else None)
     for finding in snapshot.damage():
         report.add("storage", None, f"the database is damaged: {finding}")
     if report.problems:
@@ -133,7 +134,7 @@ def _hash_of(row: Row, previous: str) -> str | None:
 
 
 def _check_checkpoints(snapshot: Snapshot, signer: Signer | None, report: Report) -> None:
-    own_key = checkpoints.key_id(signer) if signer else None
+    keys = _trusted_keys(snapshot, signer)
     newest_by_other_key, has_diverged = 0, False
     for row in snapshot.rows(
         "SELECT c.*, j.hash AS entry_hash FROM checkpoints AS c"
@@ -153,10 +154,10 @@ def _check_checkpoints(snapshot: Snapshot, signer: Signer | None, report: Report
                 )
                 report.add("checkpoint", min(since, sequence), message)
             has_diverged = True
-        elif signer is None or checkpoint.key_id != own_key:
+        elif checkpoint.key_id not in keys:
             report.checkpoints_by_other_keys += 1
             newest_by_other_key = sequence
-        elif checkpoint.is_signed_by(signer):
+        elif checkpoint.is_signed_by(keys[checkpoint.key_id]):
             report.checkpoints += 1
             report.signed_through = sequence
         else:
@@ -165,9 +166,19 @@ def _check_checkpoints(snapshot: Snapshot, signer: Signer | None, report: Report
 
     if newest_by_other_key > report.signed_through:
         cause = (
-            "was signed with another key" if signer else "needs the signing key, which is missing"
+            "was signed with another key; if that was yours, list it in server.previous_public_keys"
+            if signer
+            else "needs the signing key, which is missing"
         )
         report.add("checkpoint", None, f"the checkpoint at entry {newest_by_other_key} {cause}")
+
+
+def _trusted_keys(snapshot: Snapshot, signer: Signer | None) -> dict[str, PublicKey]:
+    """By id. Of two that claim one, the better attested comes later, and wins."""
+    if signer is None:
+        return {}
+    endorsed = signing_keys.endorsed_by(signer, snapshot)
+    return {key.id: key for key in (*endorsed, *signer.previous_keys, signer.public_key)}
 
 
 def _check_anchors(snapshot: Snapshot, anchors: Sequence[Anchor], report: Report) -> None:
