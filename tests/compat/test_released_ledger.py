@@ -14,6 +14,8 @@ migration. Never write a `format_*` directory again: ledgers like it are in use.
 """
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -95,6 +97,22 @@ def test_it_verifies_and_shows_what_the_release_showed(shop, source):
     assert_kept(shown["commands"], shop.print_json(commands))
     shop.start()
     assert_kept(shown["api"], {path: shop.view(path) for path in shown["api"]})
+
+
+def test_it_is_verified_and_backed_up_without_being_migrated(shop, source, cli, tmp_path):
+    version = int(source.name.removeprefix("format_"))
+    copy, gateway = tmp_path / "copy.db", shop.gateway
+
+    live = json.loads(cli("ledger", "verify", "--json").stdout)
+    cli("ledger", "backup", copy)
+    written = copy.read_bytes()
+
+    assert json.loads(cli("ledger", "verify", "--json", "--file", copy).stdout) == live
+    assert copy.read_bytes() == written
+    asked = "SELECT version FROM ledger_format" if gateway.store.url else "PRAGMA user_version"
+    assert gateway.sql(asked) == [(version,)]
+    with closing(sqlite3.connect(copy)) as backup:
+        assert backup.execute("PRAGMA user_version").fetchall() == [(version,)]
 
 
 def test_stored_json_survives_being_read_and_written(shop):

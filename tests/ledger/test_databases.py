@@ -201,8 +201,8 @@ async def test_migrations_apply_in_order_and_all_or_nothing(store, monkeypatch):
         async with store.open():
             pass
     monkeypatch.setattr(migrations, "MIGRATIONS", (*released, step))
-    with pytest.raises(LedgerError, match="older release"), store.snapshot():
-        pass
+    with store.snapshot() as snapshot:  # A reader never migrates.
+        assert NAMES.read_rows(snapshot.rows(NAMES.sql)) == ["kept"]
     for _ in range(2):
         async with store.open() as ledger:
             assert await ledger.read(NAMES) == ["a;b", "kept"]

@@ -37,7 +37,7 @@ def back_up(source: Snapshot, target: Path, signer: Signer | None) -> Report:
 
 
 def _write(source: Snapshot, path: Path) -> None:
-    with closing(sqlite_file.open_for_writing(path)) as copy:
+    with closing(sqlite_file.create_empty(path, _format_of(source))) as copy:
         if isinstance(source, SqliteSnapshot):
             source.connection.backup(copy)
         else:
@@ -46,9 +46,17 @@ def _write(source: Snapshot, path: Path) -> None:
         copy.execute("PRAGMA journal_mode = DELETE")
 
 
+def _format_of(source: Snapshot) -> int:
+    """A copy keeps it, so that the release which wrote the ledger can still read the backup."""
+    if isinstance(source, SqliteSnapshot):
+        [row] = source.rows("SELECT user_version AS version FROM pragma_user_version")
+    else:
+        [row] = source.rows("SELECT MAX(version) AS version FROM ledger_format")
+    return int(row["version"])
+
+
 def _copy_rows(source: Snapshot, copy: sqlite3.Connection) -> None:
     written = SqliteSnapshot(copy)
-    copy.execute("PRAGMA journal_mode = DELETE")
     copy.execute("PRAGMA foreign_keys = OFF")  # A row may come before the one that it refers to.
     copy.execute("BEGIN")
     for table, columns in written.tables().items():

@@ -53,12 +53,7 @@ def refuse_newer(name: str, version: int) -> None:
         )
 
 
-def require_current(name: str, version: int) -> None:
-    """For readers, which never migrate."""
+def require_ledger(name: str, version: int) -> None:
+    """For readers, which never migrate, and so must read every released format."""
     if version == 0:
         raise LedgerError(f"{name}: there is no ledger here yet")
-    if version < len(MIGRATIONS):
-        raise LedgerError(
-            f"{name}: written by an older release (format {version}). Use that release, or start "
-            "this one on it once, which migrates it."
-        )

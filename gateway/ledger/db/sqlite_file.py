@@ -48,6 +48,24 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def create_empty(path: Path, version: int) -> sqlite3.Connection:
+    """A new file with the tables of that format, to copy a ledger into."""
+    path.touch(mode=0o600, exist_ok=False)
+    steps = "\n;".join(migrations.MIGRATIONS[:version])
+    connection = sqlite3.connect(path, isolation_level=None)
+    try:
+        connection.executescript(
+            f"BEGIN; {steps}\n;"
+            f"PRAGMA application_id = {migrations.APPLICATION_ID};"
+            f"PRAGMA user_version = {version}; COMMIT"
+        )
+    except BaseException:
+        connection.close()
+        raise
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
 def check_format(path: Path) -> None:
     """Raise `LedgerError` if there is a file that this release cannot use. It is only read."""
     with _naming_the_file(path):
@@ -65,7 +83,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
         uri = read_only_uri(path)
         with closing(sqlite3.connect(uri, uri=True, timeout=BUSY_TIMEOUT_SECONDS)) as connection:
             connection.execute("BEGIN")
-            migrations.require_current(str(path), _format_version(connection, path, or_moved=True))
+            migrations.require_ledger(str(path), _format_version(connection, path, or_moved=True))
             connection.row_factory = sqlite3.Row
             yield connection
 

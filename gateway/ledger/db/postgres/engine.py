@@ -161,5 +161,5 @@ class PostgresSnapshot:
 def open_snapshot(url: str) -> Iterator[PostgresSnapshot]:
     with bulk_session(Address(url)) as session:
         session.run([bind("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")])
-        migrations.require_current(schema.NAME, schema.format_version(session))
+        migrations.require_ledger(schema.NAME, schema.format_version(session))
         yield PostgresSnapshot(session)
