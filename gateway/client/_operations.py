@@ -291,7 +291,7 @@ class Operations:
     def inspect_return(self, return_id: str, *, passed: bool, notes: str | None = None) -> Return:
         """A pass judges the waiting refund again and sends it. A failure cancels it."""
 
-    # Store credit. Redeeming and revoking take an operator's key.
+    # Store credit. Redeeming, revoking and releasing take an operator's key.
 
     @route("POST", "/store-credits", "pays")
     def issue_store_credit(
@@ -323,6 +323,7 @@ class Operations:
         *,
         status: str | None = None,
         customer_id: str | None = None,
+        frozen: bool | None = None,
         limit: int = 25,
         offset: int = 0,
     ) -> list[StoreCredit]:
@@ -347,6 +348,12 @@ class Operations:
     @route("POST", "/store-credits/{credit_id}/revoke", "writes")
     def revoke_store_credit(self, credit_id: str, *, reason: str | None = None) -> StoreCredit:
         """Take back what is left of it."""
+
+    @route("POST", "/store-credits/{credit_id}/release", "writes")
+    def release_store_credit(
+        self, credit_id: str, *, unspent: int | None = None, currency: str | None = None
+    ) -> StoreCredit:
+        """Lift its freeze. If less is `unspent` than it shows, the rest is recorded as spent."""
 
     # Webhook endpoints, for operators.
 

@@ -338,6 +338,7 @@ class StoreCredit(Priced):
     return_id: str | None
     metadata: dict[str, str]
     expires_at: datetime | None
+    frozen_at: datetime | None = None
     created_at: datetime
     updated_at: datetime
 

@@ -46,6 +46,8 @@ class Credit:
     refund_id: str | None
     return_id: str | None
     metadata: dict[str, str]
+    # Set while its balance is in doubt, as after a restore. It cannot be spent until released.
+    frozen_at: datetime | None = None
 
     @property
     def unspent(self) -> Money:
@@ -53,8 +55,26 @@ class Credit:
 
     @property
     def remaining(self) -> Money:
-        """What can still be spent."""
+        """What can still be spent, or could be if it were not frozen."""
         return self.unspent if self.status in SPENDABLE else Money(0, self.amount.currency)
+
+    @property
+    def standing(self) -> str:
+        """Its status in words, with any freeze."""
+        return self.status.replace("_", " ") + (" and frozen" if self.frozen_at else "")
+
+    def having_spent(self, amount: Money) -> Self:
+        """With that much more redeemed, or all of it if less is unspent."""
+        redeemed = self.redeemed + amount if amount.minor < self.unspent.minor else self.amount
+        status = self.status
+        if redeemed == self.amount and status is not CreditStatus.REVOKED:
+            # No balance is left to be in doubt.
+            return replace(
+                self, redeemed=redeemed, status=CreditStatus.FULLY_REDEEMED, frozen_at=None
+            )
+        if status is CreditStatus.ACTIVE:
+            status = CreditStatus.PARTIALLY_REDEEMED
+        return replace(self, redeemed=redeemed, status=status)
 
     def at(self, now: datetime) -> Self:
         """As it stands then, whether or not its expiry has been recorded."""
@@ -94,4 +114,5 @@ def summarise_credit(credit: Credit) -> dict[str, Any]:
         "metadata": credit.metadata,
         "created_at": iso(credit.created_at),
         "expires_at": credit.expires_at and iso(credit.expires_at),
+        "frozen_at": credit.frozen_at and iso(credit.frozen_at),
     }

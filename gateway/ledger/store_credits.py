@@ -1,5 +1,6 @@
 """Store credit and its redemptions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,7 +8,7 @@ from gateway.domain.credits import SPENDABLE, Credit, CreditStatus, Redemption
 from gateway.domain.money import Money
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.time import from_millis, to_millis
-from gateway.ledger import formats
+from gateway.ledger import formats, journal
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Params, Query, Row, Transaction
 
@@ -46,9 +47,51 @@ def insert(tx: Transaction, credit: Credit, customer_key: str) -> None:
 
 def update(tx: Transaction, credit: Credit) -> None:
     tx.execute(
-        "UPDATE store_credits SET redeemed = ?, status = ?, updated_at = ? WHERE id = ?",
-        [credit.redeemed.minor, credit.status, to_millis(credit.updated_at), credit.id],
+        "UPDATE store_credits SET redeemed = ?, status = ?, updated_at = ?, frozen_at = ?"
+        " WHERE id = ?",
+        [
+            credit.redeemed.minor,
+            credit.status,
+            to_millis(credit.updated_at),
+            sql.millis_or_null(credit.frozen_at),
+            credit.id,
+        ],
     )
+
+
+def journal_change(
+    tx: Transaction, credit: Credit, kind: str, actor: str, more: Mapping[str, object]
+) -> None:
+    """For a change that has no event. `credit` is as the change left it."""
+    detail = {
+        "credit": credit.id,
+        "status": credit.status,
+        "amount": credit.amount.minor,
+        "redeemed": credit.redeemed.minor,
+        "currency": credit.amount.currency,
+        **more,
+    }
+    journal.append(tx, journal.Entry(credit.updated_at, kind, actor, credit.request_id, detail))
+
+
+def freeze_all(tx: Transaction, now: datetime) -> int:
+    """Return how many were not frozen already. Expired credit too, since it can be revoked."""
+    closed = sql.literals({CreditStatus.FULLY_REDEEMED, CreditStatus.REVOKED})
+    return tx.execute(
+        "UPDATE store_credits SET frozen_at = ?, updated_at = ?"
+        f" WHERE frozen_at IS NULL AND status NOT IN {closed}",
+        [to_millis(now), to_millis(now)],
+    )
+
+
+def count_frozen() -> Query[int]:
+    statement = "SELECT COUNT(*) AS frozen FROM store_credits WHERE frozen_at IS NOT NULL"
+    return Query(statement, (), lambda rows: int(rows[0]["frozen"]))
+
+
+def frozen_ids() -> Query[list[str]]:
+    statement = "SELECT id FROM store_credits WHERE frozen_at IS NOT NULL ORDER BY id"
+    return Query(statement, (), sql.each(lambda row: str(row["id"])))
 
 
 def find(any_id: str) -> Query[Credit | None]:
@@ -62,6 +105,7 @@ def page(
     agent_id: str | None,
     customer_key: str | None,
     status: CreditStatus | None,
+    is_frozen: bool | None = None,
     limit: int,
     offset: int,
 ) -> Query[list[Credit]]:
@@ -74,6 +118,8 @@ def page(
     if customer_key:
         conditions.append("customer_key = ?")
         params.append(customer_key)
+    if is_frozen is not None:
+        conditions.append("frozen_at IS NOT NULL" if is_frozen else "frozen_at IS NULL")
     where = " AND ".join(conditions) or "1 = 1"
     ids = f"SELECT id FROM store_credits WHERE {where} ORDER BY id DESC LIMIT ? OFFSET ?"
     return _among(ids, [*params, limit, offset])
@@ -103,10 +149,12 @@ def add_redemption(tx: Transaction, key_digest: str, keyed: Keyed) -> None:
 
 def redemption_by_key(key_digest: str) -> Query[Keyed | None]:
     return Query(
-        "SELECT * FROM redemptions WHERE key_digest = ?",
-        [key_digest],
-        sql.first(lambda row: Keyed(_redemption(row), row["parameters_digest"])),
+        "SELECT * FROM redemptions WHERE key_digest = ?", [key_digest], sql.first(read_keyed)
     )
+
+
+def read_keyed(row: Row) -> Keyed:
+    return Keyed(_redemption(row), row["parameters_digest"])
 
 
 def redemptions(credit_id: str) -> Query[list[Redemption]]:
@@ -137,6 +185,7 @@ def _credit(row: Row) -> Credit:
         refund_id=request.credit.refund_id,
         return_id=request.return_id,
         metadata=request.metadata,
+        frozen_at=sql.time_or_none(row["frozen_at"]),
     )
 
 

@@ -1,9 +1,10 @@
-"""Store credit: asking the pipeline for it, and finding, redeeming, revoking and expiring it."""
+"""Store credit: asking the pipeline for it, and all that happens to it from then on."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
 from gateway import pipeline
 from gateway.domain import actors, inputs
@@ -18,7 +19,7 @@ from gateway.domain.records import Movement
 from gateway.domain.requests import NO_PROCESSOR, CreditTerms, Leg, PaymentRef, RefundRequest
 from gateway.domain.returns import Return
 from gateway.domain.states import LIVE
-from gateway.ledger import Transaction, controls, formats, journal, returns, store_credits
+from gateway.ledger import Ledger, Transaction, controls, formats, journal, returns, store_credits
 from gateway.pipeline import Context, Outcome
 from gateway.services import references
 
@@ -167,6 +168,7 @@ async def page(
     *,
     customer: str | None = None,
     status: str | None = None,
+    is_frozen: bool | None = None,
     limit: int = 25,
     offset: int = 0,
 ) -> list[Credit]:
@@ -177,6 +179,7 @@ async def page(
         agent_id=actors.limited_to(actor),
         customer_key=customer and context.ledger.customer_key(customer),
         status=inputs.choice("status", CreditStatus, status) if status else None,
+        is_frozen=is_frozen,
         limit=limit,
         offset=offset,
     )
@@ -225,8 +228,7 @@ async def redeem(
         now = context.clock()
         credit = _visible(tx.read(store_credits.find(credit_id)), credit_id, actor, now)
         wanted = Money(amount, credit.amount.currency)
-        if currency and currency.strip().upper() != wanted.currency:
-            raise inputs.invalid("currency", f"this credit is in {wanted.currency}")
+        _check_currency(credit, currency)
         parameters = formats.redemption_digest(credit.id, amount, reference)
         if earlier := tx.read(store_credits.redemption_by_key(key_digest)):
             if earlier.parameters_digest != parameters:
@@ -277,22 +279,118 @@ async def revoke(
         if reason:
             controls.add_note(tx, credit.request_id, str(actor), reason, now)
         pipeline.publish_credit(tx, context, EventType.STORE_CREDIT_REVOKED, credit, str(actor))
-        pipeline.release_revoked_credit(tx, context, credit, str(actor))
+        if not credit.frozen_at:  # Otherwise it may have been spent. Releasing it says whether.
+            pipeline.release_revoked_credit(tx, context, credit, str(actor))
         return credit
 
     return await context.ledger.write(write)
+
+
+async def freeze_all(ledger: Ledger, actor: str, now: datetime) -> int:
+    """For a restore that the ledger cannot notice. Returns how many credits are now frozen."""
+
+    def write(tx: Transaction) -> int:
+        if count := store_credits.freeze_all(tx, now):
+            entry = journal.Entry(now, "credits_frozen", actor, None, {"frozen_credits": count})
+            journal.append(tx, entry)
+        return tx.read(store_credits.count_frozen())
+
+    return await ledger.write(write)
+
+
+async def release(
+    context: Context,
+    actor: Actor,
+    credit_id: str,
+    *,
+    unspent: int | None = None,
+    currency: str | None = None,
+) -> Credit:
+    """Lift a credit's freeze. Releasing twice is no error. Raises `GatewayError`.
+
+    `unspent` is its true balance in minor units, if that is less than the ledger's. It is not given
+    as an amount spent, which a repeat, or a redemption that was put back, would count twice.
+    """
+    actors.require(actor, Role.OPERATOR, to="release store credit")
+    credit_id = inputs.required_text("id", credit_id)
+    if unspent is not None:
+        inputs.whole_number("unspent", unspent, 0, MAX_AMOUNT)
+
+    def write(tx: Transaction) -> Credit:
+        now, stored = context.clock(), tx.read(store_credits.find(credit_id))
+        credit = _visible(stored, credit_id, actor, now)
+        _check_currency(credit, currency)
+        spent = 0 if unspent is None else credit.unspent.minor - unspent
+        if spent and not credit.frozen_at:
+            raise Conflict(f"{credit.id} is not frozen, so its balance stays {credit.unspent}.")
+        if spent < 0:
+            most = f"it cannot be more than the {credit.unspent} that the ledger has as unspent"
+            raise inputs.invalid("unspent", most)
+        # As stored, so that an expiry which is due is still announced.
+        return _release(tx, context, actor, stored, spent).at(now) if stored else credit
+
+    return await context.ledger.write(write)
+
+
+async def release_all(context: Context, actor: Actor) -> int:
+    """Each at the balance that it shows. Returns how many. If cut short, it can be run again."""
+    actors.require(actor, Role.OPERATOR, to="release store credit")
+
+    def release_batch(tx: Transaction, ids: list[str]) -> None:
+        for credit in filter(None, (tx.read(store_credits.find(one)) for one in ids)):
+            _release(tx, context, actor, credit, 0)
+
+    ids = await context.ledger.report(store_credits.frozen_ids())
+    for start in range(0, len(ids), _BATCH_SIZE):
+        await context.ledger.write(partial(release_batch, ids=ids[start : start + _BATCH_SIZE]))
+    return len(ids)
+
+
+def _release(tx: Transaction, context: Context, actor: Actor, credit: Credit, spent: int) -> Credit:
+    """No event is sent: what was spent was announced when it was spent."""
+    if not credit.frozen_at:
+        return credit
+    now, more = context.clock(), {}
+    if spent:
+        redemption = Redemption(
+            id=new_id("red", now),
+            credit_id=credit.id,
+            amount=Money(spent, credit.amount.currency),
+            redeemed_at=now,
+            actor=str(actor),
+            reference="purchases recorded on release",
+        )
+        no_key = digest("release", redemption.id)  # No caller's key has a digest of two parts.
+        store_credits.add_redemption(tx, no_key, store_credits.Keyed(redemption, no_key))
+        credit = credit.having_spent(redemption.amount)
+        more = {"redemption": redemption.id, "redemption_amount": spent}
+    credit = replace(credit, frozen_at=None, updated_at=now)
+    store_credits.update(tx, credit)
+    store_credits.journal_change(tx, credit, "credit_released", str(actor), more)
+    if credit.status is CreditStatus.REVOKED:
+        pipeline.release_revoked_credit(tx, context, credit, str(actor))
+    return credit
+
+
+def _check_currency(credit: Credit, currency: str | None) -> None:
+    if currency and currency.strip().upper() != credit.amount.currency:
+        raise inputs.invalid("currency", f"this credit is in {credit.amount.currency}")
 
 
 def _after_spending(credit: Credit, amount: Money) -> Credit:
     if credit.status not in SPENDABLE:
         message = f"Nothing was redeemed: {credit.id} is {credit.status.replace('_', ' ')}."
         raise Conflict(message, code=f"credit_{credit.status}")
+    if credit.frozen_at:
+        message = (
+            f"Nothing was redeemed: {credit.id} is frozen until an operator has checked its "
+            "balance and released it."
+        )
+        raise Conflict(message, code="credit_frozen")
     if amount.minor > credit.remaining.minor:
         message = f"Nothing was redeemed: only {credit.remaining} is left of {credit.id}."
         raise Conflict(message, param="amount", code="insufficient_credit")
-    is_all = amount == credit.remaining
-    status = CreditStatus.FULLY_REDEEMED if is_all else CreditStatus.PARTIALLY_REDEEMED
-    return replace(credit, redeemed=credit.redeemed + amount, status=status)
+    return credit.having_spent(amount)
 
 
 async def expire_due(context: Context) -> None:

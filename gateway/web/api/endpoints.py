@@ -43,6 +43,7 @@ def _store_credit(path: str) -> list[Endpoint]:
         Endpoint("GET", path + "/{creditId}/redemptions", store_credit.list_redemptions),
         Endpoint("POST", path + "/{creditId}/redeem", store_credit.redeem_store_credit),
         Endpoint("POST", path + "/{creditId}/revoke", store_credit.revoke_store_credit),
+        Endpoint("POST", path + "/{creditId}/release", store_credit.release_store_credit),
     ]
 
 

@@ -1,25 +1,36 @@
-"""Store credit, which an operator can redeem or revoke."""
+"""Store credit, which an operator can redeem, revoke or release."""
 
 import secrets
+from typing import Any
 
 from starlette.responses import Response
 
-from gateway.domain.actors import Role
-from gateway.domain.credits import CreditStatus
+from gateway.domain.actors import Actor, Role
+from gateway.domain.credits import Credit, CreditStatus
 from gateway.domain.errors import InvalidRequest
 from gateway.ledger import store_credits
+from gateway.pipeline import Context
 from gateway.services import store_credit
 from gateway.web.console.dispatch import Action
 from gateway.web.console.listing import show_listing
 from gateway.web.console.visit import Visit
 from gateway.web.pages.fields import read_amount, read_note
 
+# The search offers it among the statuses, though it can go with any of them.
+_FROZEN = "frozen"
+
 
 async def show(visit: Visit) -> Response:
     context = visit.context
     named = await context.ledger.report(store_credits.find(visit.query("q")))
     found = [named.at(context.clock())] if named else []
-    return await show_listing(visit, "credits.html", CreditStatus, found, store_credit.page)
+    return await show_listing(visit, "credits.html", [*CreditStatus, _FROZEN], found, _page)
+
+
+async def _page(context: Context, actor: Actor, *, status: str | None, **rest: Any) -> list[Credit]:
+    if status == _FROZEN:
+        return await store_credit.page(context, actor, is_frozen=True, **rest)
+    return await store_credit.page(context, actor, status=status, **rest)
 
 
 async def show_one(visit: Visit) -> Response:
@@ -55,7 +66,17 @@ async def revoke(visit: Visit) -> Response:
     return visit.done("It is revoked.")
 
 
+async def release(visit: Visit) -> Response:
+    credit = await store_credit.get(visit.context, visit.actor, visit.request.path_params["id"])
+    unspent = read_amount(visit.form, "unspent", credit.amount.currency)
+    if unspent is None:
+        raise InvalidRequest("Give the amount that is really unspent.")
+    await store_credit.release(visit.context, visit.actor, credit.id, unspent=unspent.minor)
+    return visit.done("It is released.")
+
+
 ACTIONS = {
+    "release": Action(release, only_for=Role.OPERATOR),
     "redeem": Action(redeem, only_for=Role.OPERATOR),
     "revoke": Action(revoke, only_for=Role.OPERATOR),
 }

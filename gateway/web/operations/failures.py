@@ -59,6 +59,8 @@ STATUS_BY_CODE = {
     "conflict": 409,
     #: Past its expiry.
     "credit_expired": 409,
+    #: Frozen by a restore, until an operator releases it.
+    "credit_frozen": 409,
     #: All spent.
     "credit_fully_redeemed": 409,
     #: Taken back.

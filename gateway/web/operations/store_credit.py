@@ -1,4 +1,4 @@
-"""Store credit: agents issue it, and operators redeem and revoke it."""
+"""Store credit: agents issue it, and operators redeem, revoke and release it."""
 
 from dataclasses import replace
 from typing import Annotated, Literal, Self
@@ -46,6 +46,7 @@ class NewCredit(Arguments):
 class CreditFilter(fields.Paged):
     customer_id: fields.Name | None = None
     status: fields.Keyword[CreditStatus] | None = None
+    frozen: fields.Flag | None = None
 
 
 class NamedCredit(Arguments):
@@ -61,6 +62,13 @@ class RedeemParams(NamedCredit):
 
 class Revocation(NamedCredit):
     reason: fields.Note | None = None
+
+
+class Release(NamedCredit):
+    unspent: Annotated[int, Field(ge=0, le=fields.MAX_AMOUNT), fields.WHOLE] | None = Field(
+        None, description=f"What is really left, {fields.UNIT}. The rest is recorded as spent."
+    )
+    currency: fields.Currency | None = Field(None, description="If given, it must be the credit's.")
 
 
 class StoreCredit(Priced, Resource):
@@ -81,23 +89,25 @@ class StoreCredit(Priced, Resource):
     return_id: str | None
     metadata: dict[str, str]
     expires_at: Time | None
+    frozen_at: Time | None = Field(
+        None, description="While it is set, nothing can be spent, and the balance may be too high."
+    )
     created_at: Time
     updated_at: Time
 
     @classmethod
     def of(cls, credit: Credit) -> Self:
-        standing = credit.status.replace("_", " ")
-        was_taken_back = credit.status is CreditStatus.REVOKED and not credit.redeemed.minor
+        was_taken_back = credit.status is CreditStatus.REVOKED and not (
+            credit.redeemed.minor or credit.frozen_at
+        )
         return cls(
             **price(credit.amount),
             id=credit.id,
             status=credit.status,
             money_moved="no" if was_taken_back else "yes",
             message=f"Store credit of {credit.amount} ({credit.id}) was issued, as credit and not "
-            f"as cash. It is {standing}, with {credit.remaining} left to spend.",
-            customer_message=f"You have {credit.remaining} left of this store credit."
-            if credit.remaining != credit.amount
-            else f"Your store credit of {credit.amount} has been issued.",
+            f"as cash. It is {credit.standing}, with {_what_is_left(credit)}.",
+            customer_message=_for_customer(credit),
             request_id=credit.request_id,
             customer_id=credit.customer_id,
             credit_type=credit.credit_type,
@@ -108,6 +118,7 @@ class StoreCredit(Priced, Resource):
             return_id=credit.return_id,
             metadata=credit.metadata,
             expires_at=credit.expires_at,
+            frozen_at=credit.frozen_at,
             created_at=credit.created_at,
             updated_at=credit.updated_at,
         )
@@ -126,6 +137,20 @@ class StoreCredit(Priced, Resource):
             "expires_at": None,
         }
         return cls.model_validate(shared | own)
+
+
+def _what_is_left(credit: Credit) -> str:
+    if credit.frozen_at and credit.remaining.minor:
+        return f"at most {credit.remaining} left. None can be spent until an operator releases it"
+    return f"{credit.remaining} left to spend"
+
+
+def _for_customer(credit: Credit) -> str:
+    if credit.frozen_at and credit.remaining.minor:
+        return "This store credit cannot be used until we have checked its balance."
+    if credit.remaining != credit.amount:
+        return f"You have {credit.remaining} left of this store credit."
+    return f"Your store credit of {credit.amount} has been issued."
 
 
 class Redemption(Priced):
@@ -189,6 +214,7 @@ async def list_store_credits(call: Call, arguments: CreditFilter) -> list[StoreC
         call.actor,
         customer=arguments.customer_id,
         status=arguments.status,
+        is_frozen=arguments.frozen,
         limit=arguments.limit,
         offset=arguments.offset,
     )
@@ -215,3 +241,9 @@ async def redeem_store_credit(call: Call, arguments: RedeemParams) -> RedeemedCr
 async def revoke_store_credit(call: Call, arguments: Revocation) -> StoreCredit:
     """Take back what is left of a store credit."""
     return StoreCredit.of(await store_credit.revoke(call.context, call.actor, **dict(arguments)))
+
+
+@operation(Role.OPERATOR, changes_things=True)
+async def release_store_credit(call: Call, arguments: Release) -> StoreCredit:
+    """Let a frozen store credit be spent again."""
+    return StoreCredit.of(await store_credit.release(call.context, call.actor, **dict(arguments)))

@@ -12,7 +12,7 @@ WHO_MAY = {
         issue_store_credit""",
     "approver": "approve reject escalate decide override_denial",
     "operator": """update_return inspect_return redeem_store_credit revoke_store_credit
-        create_webhook list_webhooks delete_webhook""",
+        release_store_credit create_webhook list_webhooks delete_webhook""",
     "agent operator": "cancel_refund create_return cancel_return find_payments",
     "agent approver operator": """get_refund list_refunds get_payment get_policy flag_payment
         list_approvals list_pending_approvals get_approval get_return list_returns track_return
