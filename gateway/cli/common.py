@@ -109,13 +109,15 @@ def operator() -> str:
 
 def warn_if_no_ledger(config: "Config") -> bool:
     """With the wrong config or `data_dir`, a command would otherwise seem to have worked."""
+    from gateway.ledger.db import sqlite_swap
     from gateway.ledger.db.connection import FILE_NAME
 
     if config.settings.server.database_url:
         return False
     path = config.settings.server.data_dir / FILE_NAME
     try:
-        path.stat()
+        with clear_errors(), sqlite_swap.using(path):  # It finishes a restore that was killed.
+            path.stat()
     except FileNotFoundError:
         warn(f"there is no ledger at {path} yet; if the gateway has run, check --config")
         return True

@@ -1,7 +1,7 @@
 """The spend ledger. A write takes a transaction, and a read returns a `Query`."""
 
-from gateway.ledger.db.connection import open_ledger
 from gateway.ledger.db.sql import CommitInDoubt, Ledger, LedgerError, LedgerUnavailable, Transaction
+from gateway.ledger.opening import open_ledger
 
 __all__ = [
     "CommitInDoubt",

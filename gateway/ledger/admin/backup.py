@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.ledger.admin.verification import Report, verify
-from gateway.ledger.db import sqlite, sqlite_file
+from gateway.ledger.db import copies, sqlite, sqlite_file, sqlite_swap
 from gateway.ledger.db.sql import LedgerError, Snapshot
 from gateway.ledger.db.sqlite import SqliteSnapshot
 from gateway.support.signing import Signer
@@ -23,10 +23,12 @@ def back_up(source: Snapshot, target: Path, signer: Signer | None) -> Report:
     """
     if os.path.lexists(target):
         raise LedgerError(f"{target} already exists. Name a new file: a backup never overwrites.")
+    if database := sqlite_swap.database_of(target):
+        raise LedgerError(f"{target} would be taken for a part of {database}. Choose another name.")
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as directory:
             draft = Path(directory, target.name)
-            _write(source, draft)
+            write_copy(source, draft)
             with sqlite.open_snapshot(draft) as copy:
                 report = verify(copy, signer)
             _publish(draft, target)
@@ -36,12 +38,15 @@ def back_up(source: Snapshot, target: Path, signer: Signer | None) -> Report:
     return report
 
 
-def _write(source: Snapshot, path: Path) -> None:
+def write_copy(source: Snapshot, path: Path) -> None:
+    """It is marked, so that whoever serves it knows that it was restored."""
     with closing(sqlite_file.create_empty(path, _format_of(source))) as copy:
         if isinstance(source, SqliteSnapshot):
             source.connection.backup(copy)
         else:
             _copy_rows(source, copy)
+        copy.execute(copies.MARK)
+        copy.execute(copies.FORGET_TRANSACTION)
         # One file that stands alone, even on read-only storage. Serving it turns the log on again.
         copy.execute("PRAGMA journal_mode = DELETE")
 
@@ -70,18 +75,10 @@ def _copy_rows(source: Snapshot, copy: sqlite3.Connection) -> None:
 
 
 def _publish(draft: Path, target: Path) -> None:
-    _flush(draft)
+    sqlite_swap.flush(draft)
     target.touch(mode=0o600, exist_ok=False)  # Claims the name. Not every disk has hard links.
     draft.replace(target)
-    _flush(target.parent)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sqlite_swap.flush(target.parent)
 
 
 def table_rows(snapshot: Snapshot, table: str, columns: Sequence[str]) -> Iterator[list[Any]]:

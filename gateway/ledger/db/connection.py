@@ -1,25 +1,22 @@
 """Opens the ledger in whichever database the config names."""
 
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from gateway.ledger.db import sqlite
-from gateway.ledger.db.sql import Ledger, LedgerError, Query, Snapshot, Transaction
+from gateway.ledger.db import sqlite, sqlite_swap
+from gateway.ledger.db.sql import Engine, Ledger, LedgerError, Query, Snapshot, Transaction
 
 FILE_NAME = "ledger.db"
 
 
 @asynccontextmanager
-async def open_ledger(data_dir: Path, database_url: str | None = None) -> AsyncIterator[Ledger]:
-    """Create or migrate the ledger: in PostgreSQL if there is a URL, else in `data_dir`.
-
-    Raises `LedgerError`.
-    """
+async def connect(data_dir: Path, database_url: str | None) -> AsyncIterator[Ledger]:
+    """For `open_ledger`. Raises `LedgerError`."""
     if database_url is None:
-        opening = sqlite.open_engine(data_dir / FILE_NAME)
+        opening = _open_sqlite(data_dir / FILE_NAME)
     else:
         require_psycopg()
         from gateway.ledger.db.postgres.engine import open_engine
@@ -34,7 +31,7 @@ def open_snapshot(
 ) -> AbstractContextManager[Snapshot]:
     """The ledger as it is now. Nothing is created or changed. Raises `LedgerError`."""
     if database_url is None:
-        return sqlite.open_snapshot(data_dir / FILE_NAME)
+        return _sqlite_snapshot(data_dir / FILE_NAME)
     require_psycopg()
     from gateway.ledger.db.postgres import engine
 
@@ -47,6 +44,21 @@ def require_psycopg() -> None:
             "server.database_url needs the PostgreSQL driver, which is not installed. "
             "Install it as the `postgres` extra: in the clone, pip install '.[postgres]'."
         )
+
+
+@asynccontextmanager
+async def _open_sqlite(path: Path) -> AsyncIterator[Engine]:
+    with suppress(OSError):  # Opening the file says what is wrong.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with sqlite_swap.using(path):
+        async with sqlite.open_engine(path) as engine:
+            yield engine
+
+
+@contextmanager
+def _sqlite_snapshot(path: Path) -> Iterator[Snapshot]:
+    with sqlite_swap.using(path), sqlite.open_snapshot(path) as snapshot:
+        yield snapshot
 
 
 def _payer_secret(tx: Transaction) -> bytes:

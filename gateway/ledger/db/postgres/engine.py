@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gateway.ledger.db import migrations, sqlite_file
-from gateway.ledger.db.postgres import schema
+from gateway.ledger.db import copies, migrations, sqlite_file
+from gateway.ledger.db.postgres import schema, swap
 from gateway.ledger.db.postgres.address import Address
 from gateway.ledger.db.postgres.session import BY_INDEX, Failure, NoAnswer, Session, bind
 from gateway.ledger.db.postgres.writer import Writer
@@ -103,6 +103,11 @@ async def open_engine(url: str, sqlite_path: Path) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         for part in (engine.writer, engine.readers, engine.reporters):
             stack.push_async_callback(part.close)
+        # The lock stays with the connection, which is kept.
+        if not swap.START_USING.read_rows(await engine.report(swap.START_USING)):
+            raise LedgerError(
+                f"The ledger at {schema.NAME} is being restored. Try again once that has finished."
+            )
         yield engine
 
 
@@ -111,19 +116,36 @@ def _prepare(address: Address, sqlite_path: Path) -> None:
         if schema.format_version(session) < len(migrations.MIGRATIONS):
             session.run(schema.BEGIN_WRITING)
             version = schema.format_version(session)
-            if version == 0 and sqlite_path.exists() and not sqlite_file.has_moved(sqlite_path):
-                raise LedgerError(
-                    f"The database at {schema.NAME} is empty, and there is a ledger at "
-                    f"{sqlite_path}. Starting afresh would forget what has been sent and held. "
-                    "Copy it with `refund-gateway ledger "
-                    "migrate`, or move the file away."
-                )
+            if version == 0:
+                refuse_to_forget(sqlite_path)
             schema.upgrade(session, version)
             session.query("COMMIT")
         session.query(
             "DELETE FROM commit_receipts WHERE writer IN (SELECT writer FROM commit_receipts"
             " WHERE committed_at < now() - interval '7 days' FOR UPDATE SKIP LOCKED)"
         )
+        _mark_if_from_dump(session)
+
+
+def refuse_to_forget(sqlite_path: Path) -> None:
+    """For an empty database. Raises `LedgerError` if the ledger is still in SQLite."""
+    if sqlite_path.exists() and not sqlite_file.has_moved(sqlite_path):
+        raise LedgerError(
+            f"The database at {schema.NAME} is empty, and there is a ledger at {sqlite_path}. "
+            "Starting afresh would forget what has been sent and held. "
+            "Copy it with `refund-gateway ledger migrate`, or move the file away."
+        )
+
+
+def _mark_if_from_dump(session: Session) -> None:
+    def answers() -> list[int]:
+        return [row["is_from_dump"] for row in session.query(copies.IS_FROM_DUMP)]
+
+    if answers() != [False]:
+        session.run(schema.BEGIN_WRITING)
+        if answers() == [True]:
+            session.query(copies.MARK)
+        session.run([bind(copies.NOTE_TRANSACTION), bind("COMMIT")])
 
 
 @contextmanager
@@ -143,9 +165,11 @@ def bulk_session(address: Address) -> Iterator[Session]:
 
 
 class PostgresSnapshot:
+    # Shared, since two snapshots may use one transaction.
+    _cursors = itertools.count()
+
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._cursors = itertools.count()
 
     def rows(self, sql: str, params: Params = ()) -> Iterator[Row]:
         cursor = f"rows_{next(self._cursors)}"

@@ -46,6 +46,15 @@ def naming_the_database() -> Iterator[None]:
 
 def format_version(session: Session) -> int:
     """0 if the schema is empty. Raises `LedgerError` if this release cannot use it."""
+    if not has_ledger(session):
+        return 0
+    version: int = session.query("SELECT MAX(version) AS version FROM ledger_format")[0]["version"]
+    migrations.refuse_newer(NAME, version)
+    return version
+
+
+def has_ledger(session: Session) -> bool:
+    """False if the schema is empty. Raises `LedgerError` if it is no place for a ledger."""
     [found] = session.query(
         f"""
         SELECT current_schema() AS name, current_setting('server_encoding') AS encoding,
@@ -58,15 +67,13 @@ def format_version(session: Session) -> int:
     if found["encoding"] != "UTF8":
         raise LedgerError(f"{NAME}: the database's encoding is {found['encoding']}, not UTF8")
     if not found["tables"]:
-        return 0
+        return False
     if not found["ours"]:
         raise LedgerError(
             f"{NAME}: the schema `{found['name']}` has tables, and is not a Refund Gateway ledger. "
             "Give the gateway a database or a schema of its own."
         )
-    version: int = session.query("SELECT MAX(version) AS version FROM ledger_format")[0]["version"]
-    migrations.refuse_newer(NAME, version)
-    return version
+    return True
 
 
 def upgrade(session: Session, version: int) -> None:
