@@ -14,7 +14,7 @@ import rich.progress
 import typer
 
 from gateway.cli import common
-from gateway.cli.backtest_setup import Connection, Job, wrong_usage
+from gateway.cli.backtest_setup import Connection, Job, check_output, wrong_usage
 from gateway.config import Config
 from gateway.config.settings import ProcessorSettings
 from gateway.domain.errors import Unavailable
@@ -119,6 +119,7 @@ def _write(job: Job, report: Report) -> None:
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
     else:
+        check_output(job.options)
         try:
             with output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.writelines(pieces)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.cli import common
+from gateway.cli import common, outputs
 from gateway.config import Config, load_config, values
 from gateway.config.settings import RatesSettings
 from gateway.policy.packs import find_pack
@@ -107,7 +107,7 @@ def set_up(options: Options) -> Job:
     for first, second in _CLASHES:
         if getattr(options, first) and getattr(options, second):
             wrong_usage(f"{_flag(first)} and {_flag(second)} cannot be used together")
-    _check_output(options)
+    check_output(options)
     report_format = _format(options)
 
     config = None
@@ -164,8 +164,8 @@ def _format(options: Options) -> str:
     return _FORMAT_OF_EXTENSION[extension]
 
 
-def _check_output(options: Options) -> None:
-    """Now, and not after minutes of reading."""
+def check_output(options: Options) -> None:
+    """Before minutes of reading, and again after them."""
     if (output := options.output) is None:
         return
     if os.path.isdir(output):  # noqa: PTH112 (never raises)
@@ -175,9 +175,21 @@ def _check_output(options: Options) -> None:
     if not os.access(output if os.path.exists(output) else output.parent, os.W_OK):  # noqa: PTH110
         wrong_usage(f"--output: {output} cannot be written")
     inputs = (options.key_file, options.pack, options.rules, options.compare, options.config)
-    for path in filter(None, (*inputs, common.DEFAULT_CONFIG)):
-        if os.path.realpath(str(path)) == os.path.realpath(output):
-            wrong_usage(f"--output: the report would overwrite {path}")
+    named = [Path(name) for name in (*inputs, common.DEFAULT_CONFIG) if name]
+    configs = []
+    # Only files: a pipe can be read but once.
+    for path in filter(
+        os.path.isfile, (options.config or "", options.compare or "", common.DEFAULT_CONFIG)
+    ):
+        with suppress(tomlfile.FileError):  # If it is needed, it is complained of in its turn.
+            configs.append(load_config(Path(path)))
+    if taken := outputs.taken_by(output, configs, named):
+        wrong_usage(f"--output: the report would overwrite {taken}; choose another name")
+    if not outputs.may_replace(output):
+        wrong_usage(
+            f"--output: the report would overwrite {output}, which is not an earlier report; "
+            "choose another name"
+        )
 
 
 def _agents(options: Options, config: Config) -> list[str]:

@@ -14,6 +14,7 @@ from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption
 
 if TYPE_CHECKING:
+    from gateway.config import Config
     from gateway.ledger import Ledger
 
 
@@ -47,7 +48,7 @@ def export(
     except InvalidRequest as error:
         raise typer.BadParameter(str(error), param_hint=f"--{error.param}") from None
 
-    with _destination(output) as file:
+    with _destination(output, loaded) as file:
 
         async def write(ledger: "Ledger") -> bool:
             async for lines in statement_csv(ledger, period, zone):
@@ -59,17 +60,22 @@ def export(
 
 
 @contextmanager
-def _destination(path: Path | None) -> Iterator[IO[bytes]]:
+def _destination(path: Path | None, config: "Config") -> Iterator[IO[bytes]]:
     """A file gets its name only once it is whole, so half a month is never taken for all of it."""
+    from gateway.cli import outputs
+
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
         return
+    if taken := outputs.taken_by(path, [config]):
+        common.fail(f"the export would overwrite {taken}; choose another name")
     if os.path.lexists(path):
         common.fail(f"{path} already exists; remove it, or choose another name")
     try:
         with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as directory:
             with (draft := Path(directory) / "draft").open("wb") as file:
                 yield file
+            path.touch(exist_ok=False)  # Claims the name, which may have been taken meanwhile.
             draft.rename(path)
     except OSError as error:
         common.fail(f"cannot write {path}: {error.strerror}")
