@@ -18,6 +18,7 @@ from gateway.config.advice import advice
 from gateway.delivery.dispatcher import Dispatcher, reschedule
 from gateway.delivery.endpoints import EndpointRegistry, load_endpoints
 from gateway.domain.errors import Unavailable
+from gateway.domain.payments import ProcessorAccount
 from gateway.domain.records import Movement
 from gateway.domain.time import Clock, system_clock
 from gateway.ledger import (
@@ -84,9 +85,8 @@ class Runtime:
         if config.settings.rates != old.config.settings.rates:
             book = await rates.open_rate_book(config.settings.rates, old.ledger)
         _give_event_stores(adapters, old.ledger)
-        readiness = old.readiness.for_new_config()
+        readiness = old.readiness.for_new_config(_in_other_mode(old, adapters))
         context = replace(old, config=config, processors=adapters, rates=book, readiness=readiness)
-        _forget_other_modes(old, context)
         replaced = None if signer.public_key == self.signer.public_key else self.signer
         await _put_on_record(context, signer, replaced)
         self.context, self.keys, self.endpoints, self.signer = context, keys, endpoints, signer
@@ -210,19 +210,17 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     yield Job(
         "signing key", lambda: _check_key(runtime.context, runtime.signer), 5, is_shared=False
     )
-    yield Job("readiness", current(sync.get_ready), 0.1, is_shared=False)
+    for processor_id in runtime.context.processors:
+        yield from _jobs_for(runtime, processor_id)
     yield Job(
         "rates", lambda: rates.refresh_if_due(runtime.context, runtime.to_others), is_shared=False
     )
     # Only once: afterwards a lease that lapses is what says that a sender is gone.
     yield Job("stranded", current(look_up_stranded), None, is_shared=False)
-    yield Job("recovery", current(pipeline.recover_due))
-    yield Job("webhooks", current(webhooks.follow_due))
+    yield Job("schedules", current(pipeline.correct_schedules), 1)
     yield Job("delivery", dispatcher.dispatch)
     yield Job("expiry", current(pipeline.expire_holds), 0.5)
-    yield Job("release", current(pipeline.send_cleared), 0.5)
     yield Job("nudges", current(pipeline.follow_up_due), 1)
-    yield Job("history", current(sync.sync_due), 1)
     yield Job("checkpoints", current(sign_checkpoint), 1)
     yield Job("returns", current(return_expiry.expire_due), 1)
     yield Job("credits", current(credit_expiry.expire_due), 1)
@@ -232,16 +230,32 @@ def _jobs(runtime: Runtime, dispatcher: Dispatcher, stranded: Sequence[Movement]
     yield Job("old webhooks", current(webhooks.forget_old), 3600)
 
 
-def _forget_other_modes(old: Context, new: Context) -> None:
+def _jobs_for(runtime: Runtime, processor_id: str) -> Iterator[Job]:
+    """The jobs that call a processor. Each processor has its own, so that none waits on another."""
+
+    def job(name: str, one_pass: Callable[[Context, str], Awaitable[None]], pause: float) -> Job:
+        return Job(
+            f"{name} ({processor_id})", lambda: one_pass(runtime.context, processor_id), pause
+        )
+
+    def failed_reads() -> int:
+        return sync.failures(runtime.context, processor_id)
+
+    yield replace(job("readiness", sync.get_ready, 0.1), is_shared=False)
+    yield replace(job("history", sync.sync_due, 1), failures=failed_reads)
+    yield job("recovery", pipeline.recover_due, 0.25)
+    yield job("webhooks", webhooks.follow_due, 0.25)
+    yield job("release", pipeline.send_cleared, 0.5)
+
+
+def _in_other_mode(old: Context, adapters: Mapping[str, Processor]) -> set[ProcessorAccount]:
     """A test key that is swapped for a live one leads to another history, under the same name."""
-    swapped = {
+    return {
         account
         for account in old.accounts()
-        if (adapter := new.processors.get(account.processor_id))
+        if (adapter := adapters.get(account.processor_id))
         and adapter.is_live != old.processors[account.processor_id].is_live
     }
-    new.readiness.caught_up -= swapped
-    new.readiness.imported -= swapped
 
 
 async def _put_on_record(context: Context, signer: Signer, replaced: Signer | None = None) -> None:

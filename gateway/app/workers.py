@@ -32,6 +32,8 @@ class Job:
     is_shared: bool = True
     # A pass that lasts longer is reported as stalled. It is left to run: it may only be slow.
     patience_seconds: float = 300
+    # For a job that survives its failures and backs off by itself: how many it has had in a row.
+    failures: Callable[[], int] = lambda: 0
 
 
 class _Lease:
@@ -87,9 +89,10 @@ class _Worker:
     def stall(self) -> str | None:
         if self._is_overdue:
             return f"has been on one pass for over {self.job.patience_seconds:g} seconds"
-        if self._failures >= _FAILURES_TO_STALL:
-            return f"has failed {self._failures:,} times in a row"
-        return None
+        if self.job.is_shared and not self._lease.is_held:
+            return None
+        failures = max(self._failures, self.job.failures())
+        return f"has failed {failures:,} times in a row" if failures >= _FAILURES_TO_STALL else None
 
     async def _keep_running(self) -> None:
         while (pause := await self._take_turn()) is not None:  # noqa: ASYNC110

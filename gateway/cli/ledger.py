@@ -1,5 +1,6 @@
 """`ledger verify`, `ledger backup` and `ledger migrate`."""
 
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -12,8 +13,11 @@ from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
 from gateway.support import terminal
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from gateway.config import Config
     from gateway.ledger.admin.verification import Anchor, Report
+    from gateway.ledger.db.sql import Snapshot
     from gateway.support.signing import PublicKey, Signer
 
 
@@ -44,17 +48,15 @@ def verify(
             if file
             else open_snapshot(loaded.settings.server.data_dir, loaded.database_url())
         )
-        signer = _signer(loaded)
         with opening as snapshot:
-            report = verification.verify(snapshot, signer, anchors)
-            # A backup from before a rotation holds no endorsement by today's key.
-            if file and signer and report.checkpoints_by_other_keys:
-                signer = signer.trusting(_endorsed_in_ledger(loaded, signer))
-                report = verification.verify(snapshot, signer, anchors)
+            if file:
+                report = verify_backup(loaded, snapshot, anchors)
+            else:
+                report = verification.verify(snapshot, _signer(loaded), anchors)
     if as_json:
-        terminal.print_json(_as_json(report))
+        terminal.print_json(report_as_json(report))
     else:
-        _print(report)
+        print_report(report)
     if report.problems:
         raise typer.Exit(1)
 
@@ -65,14 +67,17 @@ def backup(
 ) -> None:
     """Copy the ledger to a file and verify the copy. The gateway may be running."""
     from gateway.auth import signing_key
+    from gateway.cli import outputs
     from gateway.ledger.admin.backup import back_up
     from gateway.ledger.db.connection import open_snapshot
 
     loaded = common.load(config)
     server = loaded.settings.server
+    if not os.path.lexists(path) and outputs.taken_by(path, [loaded]):
+        common.fail(f"{path} is the name of one of the gateway's own files. Name another.")
     with common.clear_errors(), open_snapshot(server.data_dir, loaded.database_url()) as snapshot:
         report = back_up(snapshot, path, _signer(loaded))
-    _print(report)
+    print_report(report)
     if report.problems:
         common.fail(f"{path} was written, but does not verify. Keep your older backups.")
     key = "server.signing_key" if server.signing_key else server.data_dir / signing_key.FILE_NAME
@@ -96,11 +101,24 @@ def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
         try:
             counts, report = transfer(path, url, _signer(loaded))
         except DoesNotVerify as refusal:
-            _print(refusal.report)
+            print_report(refusal.report)
             common.fail("nothing was migrated")
     terminal.print_columns([("TABLE", "ROWS"), *counts.items()])
-    _print(report)
+    print_report(report)
     typer.echo(f"The ledger is now in PostgreSQL. {path} is kept, and can no longer be served.")
+
+
+def verify_backup(
+    config: "Config", backup: "Snapshot", anchors: "Sequence[Anchor]" = ()
+) -> "Report":
+    """One from before a rotation holds no endorsement by today's key, so the ledger's is read."""
+    from gateway.ledger.admin.verification import verify
+
+    signer = _signer(config)
+    report = verify(backup, signer, anchors)
+    if signer and report.checkpoints_by_other_keys:
+        return verify(backup, signer.trusting(_endorsed_in_ledger(config, signer)), anchors)
+    return report
 
 
 def _signer(config: "Config") -> "Signer | None":
@@ -135,7 +153,7 @@ def _read_anchor(text: str) -> "Anchor":
     return Anchor(int(parts[1]), parts[2])
 
 
-def _as_json(report: "Report") -> dict[str, object]:
+def report_as_json(report: "Report") -> dict[str, object]:
     return {
         "ok": not report.problems,
         "entries": report.entries,
@@ -156,7 +174,7 @@ def _anchor(report: "Report") -> str | None:
     return f"{head.sequence}:{head.hash}" if head and not report.problems else None
 
 
-def _print(report: "Report") -> None:
+def print_report(report: "Report") -> None:
     if report.problems:
         first = (
             f" The first bad entry is {report.first_bad_entry}." if report.first_bad_entry else ""

@@ -7,7 +7,7 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
-from gateway.cli.ledger import _as_json, _print, _signer
+from gateway.cli.ledger import print_report, report_as_json, verify_backup
 from gateway.domain.time import iso, system_clock
 from gateway.support import terminal
 from gateway.support.text import counted, printable
@@ -55,14 +55,13 @@ def restore(
     The replaced ledger is kept. Store credit stays frozen until `credit release`.
     """
     from gateway.ledger.admin import restore as restoring
-    from gateway.ledger.admin.verification import verify
 
     loaded = common.load(config)
     with common.clear_errors():
-        signer, url = _signer(loaded), loaded.database_url()
+        url = loaded.database_url()
         order = restoring.Order(
             backup=backup,
-            check=lambda snapshot: verify(snapshot, signer),
+            check=lambda snapshot: verify_backup(loaded, snapshot),
             actor=common.operator(),
             now=system_clock(),
             is_key_lost=lost_key,
@@ -71,9 +70,11 @@ def restore(
             restored = restoring.restore(order, loaded.settings.server.data_dir, url)
         except restoring.BadBackup as refusal:
             if as_json:
-                terminal.print_json({"restored": False, "verification": _as_json(refusal.report)})
+                terminal.print_json(
+                    {"restored": False, "verification": report_as_json(refusal.report)}
+                )
             else:
-                _print(refusal.report)
+                print_report(refusal.report)
             advice = "Try an older backup."
             if restoring.lacks_only_its_key(refusal.report):
                 advice = "Put its signing key back. If that is gone for good, pass --lost-key."

@@ -93,7 +93,7 @@ class ProcessorSettings(Table):
     """How long to wait for an answer."""
     webhook_secret: ListOf[values.SecretRef] = _as_if_written([])
     """Secret, or a list for rotation. Turns on `/hooks/NAME`."""
-    # Stripe allows even the smallest account 10,000 reads a month. This uses 2,880 of them.
+    # Stripe allows even the smallest account 10,000 reads a month. This uses 5,760 of them.
     sync_interval: values.Duration = _as_if_written("15m")
     """How often external refunds are read."""
     rate_limit: values.WholeNumber | None = Field(default=None, ge=1)

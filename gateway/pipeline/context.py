@@ -17,6 +17,7 @@ from gateway.domain.time import CLOCK_SKEW, Clock
 from gateway.ledger import Ledger, LedgerUnavailable, Transaction
 from gateway.pipeline.backoff import Backoff
 from gateway.pipeline.readiness import Readiness
+from gateway.policy.caps import Scope
 from gateway.processors.base import Processor
 from gateway.support import metrics
 
@@ -101,6 +102,12 @@ class Context:
     def accounts_behind(self) -> set[ProcessorAccount]:
         """Those from which the ledger may still lack refunds, as it does after a restore."""
         return self.accounts() - self.readiness.caught_up
+
+    def accounts_to_catch_up(self, agent_id: str) -> set[ProcessorAccount]:
+        """Those at which a restored ledger could lack something that counts in the agent's caps."""
+        caps = self.config.policies[agent_id].caps
+        is_shared = any(cap.scope is Scope.ALL_AGENTS for cap in caps)
+        return self.accounts(None if is_shared else [agent_id]) & (self.readiness.at_start or set())
 
     def other_processors(self, processor_id: str | None) -> list[str]:
         """A job runs once for each processor, and leaves out what these others' jobs will do."""

@@ -78,9 +78,7 @@ async def wait_until_ready(
         return
     policy, everything = context.config.policies[request.agent_id], context.accounts()
     own = everything & {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
-    shares_caps = any(cap.scope is Scope.ALL_AGENTS for cap in policy.caps)
-    under_caps = everything if shares_caps else context.accounts([request.agent_id])
-    to_catch_up = own | (under_caps & (readiness.at_start or set())) if to_send else set()
+    to_catch_up = own | context.accounts_to_catch_up(request.agent_id) if to_send else set()
     if policy.needs_history:
         await readiness.wait_for(to_catch_up, own, hoping_for=everything)
     else:

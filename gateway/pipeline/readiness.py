@@ -38,11 +38,11 @@ class Readiness:
         self.reviews = Backoff[ProcessorAccount]()
         self._last_page_at: dict[ProcessorAccount, float] = {}
 
-    def for_new_config(self) -> "Readiness":
+    def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":
         """A copy, so that a pass still running on the old config cannot call it complete."""
         fresh = Readiness()
         fresh.at_start = self.at_start
-        fresh.caught_up, fresh.imported = set(self.caught_up), set(self.imported)
+        fresh.caught_up, fresh.imported = self.caught_up - {*replaced}, self.imported - {*replaced}
         return fresh
 
     def note_page(self, account: ProcessorAccount) -> None:
@@ -53,7 +53,7 @@ class Readiness:
         self, to_catch_up: Collection[ProcessorAccount], to_import: Collection[ProcessorAccount]
     ) -> Iterator[str]:
         for account in sorted({*to_catch_up, *to_import}, key=str):
-            failing = ", which cannot be read just now" if self.reads.is_failing(account) else ""
+            failing = ", which cannot be read just now" if self.reads.failures(account) else ""
             read = self.caught_up_so_far.get(account, 0)
             if account in to_import and account not in self.imported:
                 count = max(read, self.imported_so_far.get(account, 0))
@@ -73,7 +73,7 @@ class Readiness:
         for account in (*to_catch_up, *to_import):
             self.reads.cut_short(account)  # Somebody is waiting.
         while True:
-            hopes = [a for a in hoping_for if not (a in self.imported or self.reads.is_failing(a))]
+            hopes = [a for a in hoping_for if not (a in self.imported or self.reads.failures(a))]
             needed = [*to_import, *filter(self._is_progressing, hopes)]
             problem = next(self.problems(to_catch_up, needed), None)
             is_late = time.monotonic() > gives_up_at

@@ -72,6 +72,13 @@ async def sync_due(context: Context, processor_id: str | None = None) -> None:
     await gather_all(reads)
 
 
+def failures(context: Context, processor_id: str) -> int:
+    """The most times in a row that any of a processor's reads has failed."""
+    backoffs = (context.readiness.reads, context.readiness.reviews)
+    accounts = _accounts(context, processor_id)
+    return max((one.failures(account) for one in backoffs for account in accounts), default=0)
+
+
 async def load_progress(context: Context) -> dict[ProcessorAccount, SyncCursor]:
     readiness, stored = context.readiness, await context.ledger.read(sync_cursors.read_all())
     if readiness.at_start is None:

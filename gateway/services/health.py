@@ -1,18 +1,39 @@
 """How this gateway stands, for probes and metrics."""
 
+from dataclasses import dataclass
+
 from gateway import pipeline
 from gateway.ledger.heartbeat import Heartbeat
 from gateway.pipeline import Context
 from gateway.policy.caps import Usage
 
 
-def reasons_not_ready(context: Context, heartbeat: Heartbeat) -> list[str]:
+@dataclass(frozen=True, slots=True)
+class Health:
+    is_ready: bool
+    problems: list[str]
+
+
+def check(context: Context, heartbeat: Heartbeat) -> Health:
     """With no I/O, since anyone may ask."""
     if not heartbeat.is_writable:
-        return ["the ledger cannot be written"]
+        return Health(False, ["the ledger cannot be written"])
     # Once caught up, the processor is left out: another replica could not reach it either.
     accounts = context.accounts()
-    return list(context.readiness.problems(accounts, accounts))
+    problems = list(context.readiness.problems(accounts, accounts))
+    return Health(not problems or _serves_despite_outage(context), problems)
+
+
+def _serves_despite_outage(context: Context) -> bool:
+    """It lacks only accounts that are down or newly added, and some agent needs none of them."""
+    readiness = context.readiness
+    ready = readiness.caught_up & readiness.imported
+    starting = (context.accounts() - ready) & (readiness.at_start or set())
+    return all(map(readiness.reads.failures, starting)) and any(
+        context.accounts([agent]) & ready
+        and context.accounts_to_catch_up(agent) <= readiness.caught_up
+        for agent in context.config.policies
+    )
 
 
 async def usage_by_agent(context: Context) -> dict[str, Usage]:

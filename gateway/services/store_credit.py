@@ -18,7 +18,6 @@ from gateway.domain.money import Money, currency_code
 from gateway.domain.records import Movement
 from gateway.domain.requests import NO_PROCESSOR, CreditTerms, Leg, PaymentRef, RefundRequest
 from gateway.domain.returns import Return
-from gateway.domain.states import LIVE
 from gateway.ledger import Ledger, Transaction, controls, formats, journal, returns, store_credits
 from gateway.pipeline import Context, Outcome
 from gateway.services import references
@@ -85,8 +84,6 @@ async def _build_request(
     if order.refund_id:
         on = payment_id or (rma.payment_id if rma else None)
         refund = await references.refund_named(context, actor, order.refund_id, on)
-        if credit_type is CreditType.REFUND_CONVERSION:
-            _check_convertible(refund)
     return RefundRequest(
         agent_id=actor.name,
         interface=interface,
@@ -111,15 +108,6 @@ async def _own_return(context: Context, actor: Actor, return_id: str) -> Return:
     if rma is None or rma.agent_id != actor.name:
         raise NotFound(f"No such return: '{return_id[:80]}'.", param="returnId")
     return rma
-
-
-def _check_convertible(refund: Movement) -> None:
-    if refund.state in LIVE:
-        raise Conflict(
-            f"{refund.request_id} is {refund.state}, so credit in its place would pay twice. "
-            "A refund that is held can be cancelled first.",
-            param="refundId",
-        )
 
 
 def _leg(

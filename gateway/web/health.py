@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from gateway.app.runtime import Runtime
-from gateway.services.health import reasons_not_ready
+from gateway.services import health
 
 
 def health_routes(runtime: Runtime) -> list[Route]:
@@ -13,12 +13,17 @@ def health_routes(runtime: Runtime) -> list[Route]:
         return PlainTextResponse("ok\n")
 
     async def ready(_: Request) -> Response:
-        problems = reasons_not_ready(runtime.context, runtime.heartbeat)
-        lines = [f"not ready: {one}" for one in problems] or ["ready"]
+        found = health.check(runtime.context, runtime.heartbeat)
+        if found.is_ready:
+            lines = ["ready", *(f"degraded: {one}" for one in found.problems)]
+        else:
+            lines = [f"not ready: {one}" for one in found.problems]
         # A stalled job is only named. Requests are still judged safely, and turning them away
         # would not mend it: most jobs stall for a cause that every replica shares.
         stalls = runtime.workers.stalls().items()
         lines += (f"stalled: the job `{name}` {stall}" for name, stall in stalls if stall)
-        return PlainTextResponse("".join(f"{line}\n" for line in lines), 503 if problems else 200)
+        return PlainTextResponse(
+            "".join(f"{line}\n" for line in lines), 200 if found.is_ready else 503
+        )
 
     return [Route("/healthz", alive), Route("/readyz", ready)]

@@ -38,7 +38,7 @@ def _jitter(request, monkeypatch):
 
 def upset(job):
     """The job may start late, and may run far more often than it would."""
-    if job.name == "readiness":  # Every test waits for it.
+    if job.name.startswith("readiness"):  # Every test waits for it.
         return job
     delays = [_random.choice(FIRST_PASS_DELAYS)]
 

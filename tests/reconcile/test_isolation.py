@@ -150,6 +150,8 @@ def test_a_processor_that_is_added_while_down_stops_no_other(deployment, caps):
         # By their address, this customer may have had a refund at Square.
         known = gateway.stripe.add_charge(200, email="pat@shop.example")
         assert details(gateway.refund(known))["rules"] == ["one-a-month"]
+        probe = gateway.http.get("/readyz")
+        assert (probe.status_code, "degraded: importing" in probe.text) == (200, True)
 
         square.clear_faults()
         eventually(lambda: gateway.runtime.context.readiness.is_complete)
@@ -201,3 +203,13 @@ def test_a_hanging_processor_does_not_stall_anothers_import(square, deployment):
 
     eventually(lambda: in_ledger(gateway) == 3)
     eventually(lambda: "stripe" not in gateway.http.get("/readyz").text)
+
+
+def test_a_start_with_one_processor_down_serves_the_agents_that_do_not_need_it(square, deployment):
+    square.inject(ErrorBeforeCommit(500), **EVERY_READ)
+
+    gateway = deployment.start(wait=False, agent={"processors": ["stripe"]})
+
+    eventually(lambda: gateway.http.get("/readyz").is_success)
+    assert code(gateway.refund(gateway.stripe.add_charge(100))) == "paid"
+    eventually(lambda: "the job `history (square)` has failed" in gateway.http.get("/readyz").text)

@@ -179,8 +179,8 @@ async def issue_store_credit(call: Call, arguments: NewCredit) -> StoreCredit:
     """Give a customer store credit instead of cash.
 
     It is judged and capped as a refund is. Status `pending` means that it is held, and has not
-    been issued: check on it as on a refund, by its `requestId`. Repeating a call never issues it
-    twice.
+    been issued: check on it as on a refund, by its `requestId`. A repeat is not issued twice
+    within the merchant's duplicate window, normally a day.
     """
     given = dict(arguments)
     order = store_credit.CreditOrder(payment_id=given.pop("transaction_id"), **given)
