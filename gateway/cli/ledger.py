@@ -73,8 +73,8 @@ def backup(
 
     loaded = common.load(config)
     server = loaded.settings.server
-    if not os.path.lexists(path) and outputs.taken_by(path, [loaded]):
-        common.fail(f"{path} is the name of one of the gateway's own files. Name another.")
+    if not os.path.lexists(path) and (taken := outputs.taken_by(path, [loaded])):
+        common.fail(f"{path} is {taken}, or a part of it. Name a new file.")
     with common.clear_errors(), open_snapshot(server.data_dir, loaded.database_url()) as snapshot:
         report = back_up(snapshot, path, _signer(loaded))
     print_report(report)

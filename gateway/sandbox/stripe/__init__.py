@@ -17,6 +17,8 @@ What it covers:
   without the note's metadata), `refunds`, `credit_amount` and `out_of_band_amount`.
 - Customer credit: Create, list and retrieve under `/v1/customers/{id}/balance_transactions`. A
   negative amount is credit.
+- Events: list and retrieve, of `customer.updated` only. It is assumed to follow each change of
+  balance.
 - Account: `GET /v1/account` and `/v1/balance`.
 - Other writes: `POST /v1/refunds/{id}/cancel`, for `requires_action` only; `POST
   /v1/customers/{id}`; `POST` and `DELETE /v1/subscriptions/{id}`.
