@@ -142,6 +142,8 @@ class History:
     # How much of the payment is spoken for: refunded, on its way, or held.
     claimed: Money
     remainder: Money
+    # For credit that is tied to no payment: those of `on_other_payments` that are such credit too.
+    untied: tuple[EarlierRefund, ...] = ()
 
     @property
     def by_customer(self) -> tuple[PastRefund, ...]:
@@ -149,7 +151,7 @@ class History:
 
     def equal_to(self, amount: Money) -> list[EarlierRefund]:
         """Those on this payment, of any age and kind."""
-        return [earlier for earlier in self.on_payment if earlier.is_for(amount)]
+        return [earlier for earlier in self.on_payment + self.untied if earlier.is_for(amount)]
 
 
 def merge_history(
@@ -167,7 +169,7 @@ def merge_history(
     elsewhere: list[MovementSummary] = []
     # The part of a credit note that is not a refund.
     beyond_listed = 0
-    own = None if payment.basis == "customer" else payment.identity
+    own = payment.identity
     for movement in movements:
         if movement.state not in LIVE or movement.id in leave_out:
             continue
@@ -187,6 +189,9 @@ def merge_history(
         if one.state in LIVE and one.movement_id not in leave_out
     ]
 
+    if payment.basis == "customer":
+        elsewhere += (earlier.movement for earlier in unlisted if earlier.movement)
+        return History((), tuple(elsewhere), payment.refunded, payment.captured, tuple(unlisted))
     currency = payment.currency
     at_processor = max(payment.refunded.minor, sum(refund.amount.minor for refund in listed))
     if not (at_processor or beyond_listed or unlisted or listed):

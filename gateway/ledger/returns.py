@@ -1,5 +1,6 @@
 """Returns, the steps that each has taken, and the carrier's messages about them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
@@ -18,6 +19,7 @@ from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Params, Query, Row, Transaction
+from gateway.ledger.movements import not_at
 
 # Longer than any sender goes on retrying.
 _MESSAGE_MEMORY = timedelta(days=30)
@@ -110,9 +112,10 @@ def page(
     return _where(" AND ".join(conditions) or "1 = 1", [*params, limit, offset], order)
 
 
-def due_to_lapse(now: datetime, limit: int) -> Query[list[Return]]:
-    condition = f"status IN {sql.literals(NOT_SENT)} AND deadline <= ?"
-    return _where(condition, [to_millis(now), limit], "LIMIT ?")
+def due_to_lapse(now: datetime, but_for: Sequence[str], limit: int) -> Query[list[Return]]:
+    """`but_for` has the ids of the processors to leave out."""
+    condition = f"status IN {sql.literals(NOT_SENT)} AND deadline <= ? AND {not_at(but_for)}"
+    return _where(condition, [to_millis(now), *but_for, limit], "LIMIT ?")
 
 
 def overdue(now: datetime, quiet_since: datetime, limit: int) -> Query[list[Return]]:

@@ -212,7 +212,8 @@ def _newly_given(was: Payment, now: Payment) -> Money | None:
 async def approve(
     context: Context, record: RequestRecord, decision: ApproverDecision
 ) -> ApprovalResult:
-    """Raises `InvalidRequest` for an amount that cannot be approved, and `LedgerUnavailable`."""
+    """Raises `InvalidRequest` for an amount that cannot be approved, and `Unavailable`."""
+    record = await holds.as_caught_up(context, record)
     if not record.awaits_approval:
         return ApprovalResult(record, Effect.TOO_LATE)
     if decision.amount:
@@ -302,6 +303,7 @@ async def reject(
     context: Context, record: RequestRecord, decision: ApproverDecision
 ) -> ApprovalResult:
     """Any one approver can, whatever their limit."""
+    await holds.as_caught_up(context, record)
 
     def write(tx: Transaction) -> ApprovalResult:
         current, now = holds.read_for_decision(tx, context, record.id), context.clock()

@@ -22,6 +22,7 @@ async def cancel(context: Context, record: RequestRecord, caller: Actor) -> Requ
         message = "Another agent asked for this refund first, so it is not yours to cancel."
         raise NotAllowed(message, code="role_not_allowed")
     actor = str(caller)
+    await holds.as_caught_up(context, record)
 
     def cancel_hold(tx: Transaction) -> RequestRecord:
         current = tx.read(records.get(record.id))

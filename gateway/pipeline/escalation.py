@@ -18,6 +18,7 @@ async def escalate(
     context: Context, record: RequestRecord, decision: ApproverDecision
 ) -> ApprovalResult:
     """Hand it to this approver's `escalate_to`. Those already asked can still decide it."""
+    await holds.as_caught_up(context, record)
     senior = context.config.settings.approvers[decision.approver].escalate_to
 
     def write(tx: Transaction) -> ApprovalResult:

@@ -160,7 +160,6 @@ async def expire_holds(context: Context) -> None:
     while due := await context.ledger.read(
         records.awaiting_approval(_BATCH_SIZE, skip=skipped, expiring_by=now)
     ):
-        # A restored ledger can have a hold that was approved and paid after its backup.
         unpaid = [record for record in due if not record.accounts & behind]
         after = await context.ledger.write(partial(expire, batch=unpaid)) if unpaid else []
         expired = [record for record in after if record.state is State.EXPIRED]
@@ -169,11 +168,24 @@ async def expire_holds(context: Context) -> None:
         skipped += len(due) - len(expired)
 
 
+async def as_caught_up(context: Context, record: RequestRecord) -> RequestRecord:
+    """Call it before telling of a hold or ending one. Raises `Unavailable`.
+
+    A restored ledger can have a hold that was approved and paid after its backup.
+    """
+    readiness = context.readiness
+    if readiness.is_complete or not readiness.is_catching_up or record.state is not State.HELD:
+        return record
+    await readiness.wait_for(record.accounts & context.accounts(), ())
+    return await context.ledger.read(records.get(record.id))
+
+
 def read_for_decision(tx: Transaction, context: Context, request_id: str) -> RequestRecord:
     """Read a request, expiring it first if its time is up and the worker has not been round."""
     record = tx.read(records.get(request_id))
     approval = record.approval
-    if approval and approval.is_pending and context.clock() >= approval.expires_at:
+    is_overdue = approval and approval.is_pending and context.clock() >= approval.expires_at
+    if is_overdue and not record.accounts & context.accounts_behind():
         return end_hold(tx, context, record, State.EXPIRED, journal.GATEWAY, context.clock())
     return record
 

@@ -93,7 +93,7 @@ def _equal_refunds(tx: Transaction, context: Context, record: RequestRecord) -> 
         history = facts.read_snapshot(tx, context, payment, now, own).history
         for earlier in history.equal_to(leg.amount)[:1]:
             yield (
-                f"This payment already has a refund of the same amount, from "
+                f"There is already a refund of the same amount, from "
                 f"{earlier.at.astimezone(zone):%Y-%m-%d}. Approve this one only if both are owed."
             )
 

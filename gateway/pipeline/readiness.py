@@ -24,6 +24,8 @@ class Readiness:
         # Those that the config or the ledger had when this process started. No restore can have
         # lost what was sent to any other.
         self.at_start: frozenset[ProcessorAccount] | None = None
+        # False in a command that only reports what the ledger has.
+        self.is_catching_up = False
         # Read up to the present at least once since this process started.
         self.caught_up: set[ProcessorAccount] = set()
         self.catching_up_since: dict[ProcessorAccount, datetime] = {}
@@ -41,7 +43,7 @@ class Readiness:
     def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":
         """A copy, so that a pass still running on the old config cannot call it complete."""
         fresh = Readiness()
-        fresh.at_start = self.at_start
+        fresh.at_start, fresh.is_catching_up = self.at_start, self.is_catching_up
         fresh.caught_up, fresh.imported = self.caught_up - {*replaced}, self.imported - {*replaced}
         return fresh
 

@@ -313,7 +313,11 @@ async def find_outcome(context: Context, agent_id: str | None, any_id: str) -> R
 
 
 async def current_outcome(context: Context, record: RequestRecord) -> RequestRecord:
-    """Wait for a send in flight, in this process or another, and look up what is unknown."""
+    """Wait for a send in flight, in this process or another, and look up what is unknown.
+
+    Raises `Unavailable` only for a hold, while the gateway is catching up.
+    """
+    record = await holds.as_caught_up(context, record)
     loop = asyncio.get_running_loop()
     longest = max(context.lease_on(leg.processor_id) for leg in record.movements)
     gives_up_at = loop.time() + longest.total_seconds()

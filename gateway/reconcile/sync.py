@@ -37,6 +37,7 @@ _BOOKMARKS_LAST = timedelta(days=7)
 async def get_ready(context: Context, processor_id: str | None = None) -> None:
     """One pass of a worker in every process: catch up once, and see the first import through."""
     readiness = context.readiness
+    readiness.is_catching_up = True
     wanted = _accounts(context, processor_id) - (readiness.caught_up & readiness.imported)
     if wanted:
         progress = await load_progress(context)

@@ -117,7 +117,7 @@ def test_overriding_an_equal_refund_takes_a_second_step(team):
         gateway.clock.advance(days=2)
 
     assert gateway.paid() == [50000]
-    assert "already has a refund of the same amount" in result.blockers[0]
+    assert "already a refund of the same amount" in result.blockers[0]
     approve(gateway, result.record.id, "owner")
     assert gateway.paid() == [50000, 50000]
 

@@ -8,7 +8,7 @@ from tests.helpers.billing import bill, note_in_the_dashboard
 from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
 from tests.helpers.console import sign_in, with_people, words
-from tests.helpers.lifecycle import inspect, open_return, refund_for
+from tests.helpers.lifecycle import inspect, issue, open_return, refund_for
 from tests.helpers.mcp_clients import connect
 
 DUPLICATE = ["gateway.possible-duplicate"]
@@ -118,3 +118,11 @@ def test_a_denials_page_shows_an_equal_refund_and_override_takes_a_second_step(d
     assert "1 on this payment" in words(finance.get(new_path))
     finance.post(new_path, "decide", decision="approve")
     assert gateway.paid() == [3000, 3000]
+
+
+def test_equal_credit_in_other_words_is_held_though_it_is_tied_to_no_payment(gateway):
+    states = [
+        issue(gateway, 2000, reason=words).outcome.record.state for words in ("Late", "Sorry")
+    ]
+
+    assert states == ["succeeded", "held"]

@@ -10,7 +10,7 @@ from gateway.config import load_config
 from gateway.pipeline import holds
 from gateway.reconcile import sync
 from gateway.sandbox import Delay, ErrorBeforeCommit, SandboxServer, StripeSandbox
-from tests.helpers.checks import code, details
+from tests.helpers.checks import at_once, code, details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OTHER_AGENT, is_sync
 
@@ -178,7 +178,17 @@ def test_a_restored_gateway_sends_nothing_until_it_has_caught_up(deployment, res
 
     assert "catching up with stripe" in gateway.http.get("/readyz").text
     assert code(gateway.refund(gateway.stripe.add_charge(500))) == "gateway_unavailable"
-    assert "still catching up" in gateway.approve(gateway.held).text
+    answers = at_once(
+        lambda ask: ask(gateway.held),
+        [
+            gateway.approve,
+            gateway.reject,
+            lambda held: gateway.call("GET", f"/api/v1/refunds/{held}"),
+        ],
+    )
+    assert [(one.status_code, "still catching up" in one.text) for one in answers] == [
+        (503, True)
+    ] * 3
     assert gateway.paid() == [15000]
 
 

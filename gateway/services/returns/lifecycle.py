@@ -306,7 +306,9 @@ _LAPSE = Update(status=ReturnStatus.REJECTED, rejection=Rejection.LAPSED)
 async def expire_due(context: Context) -> None:
     """One pass of the background worker. Goods that have left are for a person to give up on."""
     now = context.clock()
-    unsent = returns.due_to_lapse(now, _BATCH_SIZE)
+    # In a restored ledger, one that seems unsent may have been refunded since the backup.
+    behind = sorted({account.processor_id for account in context.accounts_behind()})
+    unsent = returns.due_to_lapse(now, behind, _BATCH_SIZE)
     overdue = returns.overdue(now, now - _OVERDUE_AFTER, _BATCH_SIZE)
 
     def lapse(tx: Transaction) -> None:

@@ -132,7 +132,7 @@ class _Books:
         now, payment = asked.at, part.payment
         history = merge_history(payment, self._bearing_on(part, now))
         window, resembles = self._candidate.duplicate_window, None
-        if window and history.on_payment:
+        if window:
             kind = asked.request.kind
             resembles = pipeline.suspected_duplicate(kind, part.amount, history, now - window)
         disputed = part.disputes_seen.union(self._seen_disputed.get(part.payer_keys.payer, ()))
