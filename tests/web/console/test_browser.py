@@ -125,3 +125,27 @@ def test_every_page_fits_a_narrow_phone_and_keeps_others_text_as_text(gateway, p
     assert set(requested) == {"document"}
     phone.keyboard.press("Tab")
     expect(phone.get_by_role("link", name="Skip to the content")).to_be_in_viewport()
+
+
+def test_a_denied_returns_refund_leads_from_attention_to_a_two_step_override(gateway, phone):
+    charge = gateway.stripe.add_charge(9000, description="Order 1042")
+    gateway.refund(charge, 3000)
+    gateway.clock.advance(days=2)
+    gateway.start(agent={"packs": ["support-refunds"]})
+    rma = lifecycle.inspect(gateway, lifecycle.open_return(gateway, charge))
+    denied = lifecycle.refund_for(gateway, rma, (charge, 3000)).id
+
+    sign_in(gateway, phone, path="/attention")
+    expect(phone.get_by_role("link", name=rma.rma_number)).to_be_visible()
+    keep_picture(phone, "attention-return", full_page=True)
+    phone.goto(f"{gateway.url}/console/refunds/{denied}")
+    keep_picture(phone, "denied-equal", full_page=True)
+    phone.get_by_label("Reason, for the record").fill("A second shirt came back")
+    phone.get_by_role("button", name="Override and review 30.00 USD").click()
+
+    expect(phone.get_by_text("only if both are owed")).to_be_visible()
+    keep_picture(phone, "override-second-step", full_page=True)
+    assert gateway.paid() == [3000]
+    phone.get_by_role("button", name="Approve 30.00 USD").click()
+    expect(phone.get_by_role("status")).to_contain_text("Refunded")
+    assert (gateway.paid(), gateway.alerts()) == ([3000, 3000], [])
