@@ -13,6 +13,8 @@ def test_a_server_that_is_killed_under_load_pays_nothing_twice(tmp_path):
     assert report.failures == []
     assert report.figures["caps that denied a refund"] == 3
     assert report.figures["outcomes recovered"]
+    assert report.figures["redemptions"]
+    assert report.figures["returns made good"]
 
 
 @pytest.mark.postgres

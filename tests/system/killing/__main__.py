@@ -31,7 +31,8 @@ def main():
         sys.exit("\n".join(["FAILED", *report.failures]))
     shutil.rmtree(directory)
     print(
-        "Nothing was paid twice, no cap was passed, and `reconcile` and `ledger verify` are clean."
+        "Nothing was paid, issued, spent or made good twice, no cap was passed, "
+        "and `reconcile` and `ledger verify` are clean."
     )
 
 

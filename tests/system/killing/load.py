@@ -1,26 +1,43 @@
-"""Agents that keep asking for refunds, and repeat each one until they have a definite answer."""
+"""Callers that keep taking up tickets, and repeat each call until it has a definite answer."""
 
+import itertools
 import random
 import threading
 import time
 from collections import Counter, deque
-from dataclasses import dataclass, field
 
 import httpx
 
+from tests.system.killing import stories
+
+OPERATOR = "ops"
 _CALLERS = 6
 _AMOUNTS = (5_00, 10_00, 10_00, 15_00)
+_STORIES = (stories.refund, stories.goods_returned, stories.refund, stories.store_credit)
+_INDEFINITE = ("no answer", "outcome_unknown", "gateway_unavailable")
 
 
-@dataclass
 class Ticket:
     """Each has a payment of its own, with room to be refunded many times over."""
 
-    agent: str
-    charge: str
-    amount: int
-    # "paid" or "denied". A ticket that was asked for twice at once can have been told both.
-    told: set[str] = field(default_factory=set)
+    def __init__(self, agent, charge, amount, story):
+        self.agent, self.charge, self.amount, self.story = agent, charge, amount, story
+        # A call that was made twice at once can have been told two things.
+        self.told = set()
+        self._steps, self._lock = story(self), threading.Lock()
+        self.step, self.is_done = next(self._steps), False
+
+    def __repr__(self):
+        return f"{self.story.__name__} of {self.amount} on {self.charge}, told {sorted(self.told)},"
+
+    def move_past(self, step, result):
+        """The first definite answer counts. The last step stays, to be repeated."""
+        with self._lock:
+            if step is self.step and not self.is_done:
+                try:
+                    self.step = self._steps.send(result)
+                except StopIteration:
+                    self.is_done = True
 
 
 class Load:
@@ -34,6 +51,7 @@ class Load:
         self.unexpected = []
         self._answers = [Counter() for _ in range(_CALLERS)]
         self._unanswered = deque()
+        self._stories = itertools.cycle(_STORIES)
         self._calls = {}
         self._stopping = threading.Event()
         self._threads = [
@@ -61,16 +79,22 @@ class Load:
     def _keep_asking(self, caller):
         with httpx.Client(trust_env=False, verify=False) as http:
             while not self._stopping.wait(0.02):
-                urls = list(self.urls)
-                if urls and (ticket := self._next_ticket()):
-                    self._calls[caller] = (url := self._rng.choice(urls), ticket)
-                    outcome = self._ask(http, url, ticket)
-                    del self._calls[caller]
-                    self._answers[caller][outcome] += 1
-                    if not ticket.told:
-                        self._unanswered.append(ticket)
-                    if outcome != "paid":
-                        time.sleep(0.2)
+                if self.urls and (ticket := self._next_ticket()):
+                    self._work_on(ticket, http, caller)
+
+    def _work_on(self, ticket, http, caller):
+        outcome = None
+        while urls := list(self.urls):
+            self._calls[caller] = (url := self._rng.choice(urls), ticket)
+            outcome = self._ask(http, url, ticket)
+            del self._calls[caller]
+            self._answers[caller][outcome] += 1
+            if ticket.is_done or outcome in _INDEFINITE:
+                break
+        if not ticket.is_done:
+            self._unanswered.append(ticket)
+        if outcome in (*_INDEFINITE, "denied"):
+            time.sleep(0.2)
 
     def _next_ticket(self):
         rng, agent = self._rng, self.agent
@@ -84,33 +108,44 @@ class Load:
         if self.tickets and rng.random() < 0.2:
             return rng.choice(self.tickets[-_CALLERS:])
         charge = self._sandbox.add_charge(1000_00)["id"]
-        self.tickets.append(ticket := Ticket(agent, charge, rng.choice(_AMOUNTS)))
+        ticket = Ticket(agent, charge, rng.choice(_AMOUNTS), next(self._stories))
+        self.tickets.append(ticket)
         return ticket
 
     def _ask(self, http, url, ticket):
-        key = ticket.charge if self._rng.random() < 0.5 else f"{self._rng.getrandbits(64):x}"
+        step, rng = ticket.step, self._rng
+        own_key = f"{ticket.charge} {step.path}"
+        key = step.key or (own_key if rng.random() < 0.5 else f"{rng.getrandbits(64):x}")
+        secret = self._keys[OPERATOR if step.by_operator else ticket.agent]
         try:
             answer = http.post(
-                f"{url}/v1/refunds",
-                data={"charge": ticket.charge, "amount": ticket.amount},
-                headers={
-                    "Authorization": f"Bearer {self._keys[ticket.agent]}",
-                    "Idempotency-Key": key,
-                },
+                url + step.path,
+                **{"json" if step.path.startswith("/api") else "data": step.body},
+                headers={"Authorization": f"Bearer {secret}", "Idempotency-Key": key},
                 # A repeat of a send that was cut short would wait for its lease to end.
                 timeout=1 if self.agent else 15,
             )
         except httpx.TransportError:
             return "no answer"
-        if answer.is_success:
-            ticket.told.add("paid")
-            return "paid"
-        error = answer.json()["error"] if answer.status_code != 500 else {"code": "HTTP 500"}
-        if error["code"] == "duplicate_refund":
-            ticket.told.add("paid")
-        elif error["code"] == "refund_denied" and "gateway.cap.daily" in error["gateway"]["rules"]:
-            ticket.told.add("denied")
+        outcome, result = self._read(step, answer)
+        if outcome == "denied":
             self.capped.add(ticket.agent)
-        elif error["code"] not in ("outcome_unknown", "gateway_unavailable"):
+        if outcome not in _INDEFINITE:
+            ticket.told.add(outcome)
+            ticket.move_past(step, result)
+        return outcome
+
+    def _read(self, step, answer):
+        """What it comes to, and what was made, if anything was."""
+        body = answer.json() if answer.status_code != 500 else {"error": {"code": "HTTP 500"}}
+        if answer.is_success:
+            outcome = "held" if answer.status_code == 202 else "given" if step.gives else "done"
+            return outcome, body.get("data", body)
+        code = body["error"]["code"]
+        if code == "duplicate_refund":
+            return "given", body["error"].get("refund")
+        if code == "refund_denied" and "gateway.cap.daily" in answer.text:
+            return "denied", None
+        if code not in (*_INDEFINITE, *step.refusals):
             self.unexpected.append(answer.text)
-        return error["code"]
+        return code, None

@@ -15,13 +15,23 @@ from tests.helpers.clock import eventually
 from tests.helpers.deployment import Deployment
 from tests.helpers.postgres import shared_server
 from tests.helpers.processes import GatewayProcess
-from tests.system.killing.load import Load
+from tests.system.killing import stories
+from tests.system.killing.load import OPERATOR, Load
 
 DAILY_CAP = 80_00
 _SEND_SECONDS = 0.15
 _KILLS_PER_DATABASE_CRASH = 5
 # Enough for a run at low priority on a busy machine.
 _TIMEOUT_SECONDS = 300
+# A refund that found its cap full when its return passed waits for a person, and may go on waiting.
+_UNFINISHED = """
+    SELECT 1 FROM movements WHERE state IN ('sending', 'unknown')
+    OR (state = 'held' AND request_id NOT IN (SELECT request_id FROM approvals))
+"""
+_CREDITS = """
+    SELECT c.id, c.amount, c.redeemed FROM store_credits c
+    JOIN movements m ON m.request_id = c.request_id WHERE m.payment_id = ?
+"""
 
 
 @dataclass
@@ -71,7 +81,8 @@ class _Trial:
                 for name, key in keys.items()
             },
         )
-        self.load = Load(shop.stripe, keys, seed)
+        shop.add_key("operator", OPERATOR)
+        self.load = Load(shop.stripe, keys | {OPERATOR: shop.keys[OPERATOR]}, seed)
 
     def start(self, count):
         new = [GatewayProcess(self._shop.config_path) for _ in range(count)]
@@ -120,20 +131,15 @@ class _Trial:
         self._wait("a job to run elsewhere", lambda: self._shop.sql(noticed, outside))
 
     def wait_for_quiet(self):
-        in_doubt = "SELECT 1 FROM movements WHERE state IN ('sending', 'unknown')"
-        self._wait("every answer", lambda: all(ticket.told for ticket in self.load.tickets))
-        self._wait("recovery", lambda: not self._shop.sql(in_doubt))
+        self._wait("every answer", lambda: all(ticket.is_done for ticket in self.load.tickets))
+        self._wait("recovery", lambda: not self._shop.sql(_UNFINISHED))
 
     def check(self):
         shop, load = self._shop, self.load
         figures, failures = self.report.figures, self.report.failures
         paid = Counter()
         for ticket in load.tickets:
-            amounts = shop.paid(ticket.charge)
-            paid[ticket.agent] += sum(amounts)
-            figures["refunds paid"] += len(amounts)
-            if amounts != [ticket.amount] * ("paid" in ticket.told):
-                failures.append(f"{ticket} was refunded {amounts}")
+            paid[ticket.agent] += self._check_ticket(ticket)
         failures += (f"{name} passed its cap: {n}" for name, n in paid.items() if n > DAILY_CAP)
         failures += (f"an unexpected answer: {text}" for text in load.unexpected)
         # A dry run, so that nothing is put right before it is counted.
@@ -151,8 +157,34 @@ class _Trial:
         figures["caps filled to the cent"] = sum(n == DAILY_CAP for n in paid.values())
         figures.update({f"answers: {code}": n for code, n in sorted(load.answers.items())})
 
+    def _check_ticket(self, ticket):
+        """Returns all that was given on its payment."""
+        shop, figures, failures = self._shop, self.report.figures, self.report.failures
+        refunded, issued = shop.paid(ticket.charge), shop.sql(_CREDITS, ticket.charge)
+        given = refunded + [amount for _, amount, _ in issued]
+        is_owed = "given" in ticket.told
+        if ticket.story is stories.goods_returned:
+            is_owed = "held" in ticket.told and not self._awaits_a_person(ticket)
+            is_owed |= "given" in ticket.told
+            figures["returns made good"] += len(given)
+        if given != [ticket.amount] * is_owed:
+            failures.append(f"{ticket} was refunded {refunded} and credited {issued}")
+        for credit_id, amount, redeemed in issued:
+            spent = shop.sql("SELECT amount FROM redemptions WHERE credit_id = ?", credit_id)
+            orders = sorted(order for (order,) in spent)
+            if (orders, redeemed) != ([amount * 2 // 5, amount * 3 // 5], amount):
+                failures.append(f"{ticket} was spent as {orders}, which is recorded as {redeemed}")
+            figures["redemptions"] += len(orders)
+        figures.update({"refunds paid": len(refunded), "store credits issued": len(issued)})
+        return sum(given)
+
+    def _awaits_a_person(self, ticket):
+        held = "SELECT 1 FROM movements WHERE state = 'held' AND payment_id = ?"
+        return self._shop.sql(held, ticket.charge)
+
     def _count_recovered(self):
-        return self._shop.sql("SELECT COUNT(*) FROM movements WHERE deferred = 1")[0][0]
+        in_doubt = "SELECT COUNT(DISTINCT request_id) FROM journal WHERE kind = 'unknown'"
+        return self._shop.sql(in_doubt)[0][0]
 
     def _get_busy(self, agent):
         """Return at a random moment while this agent's first refunds are being made."""
