@@ -115,10 +115,10 @@ def test_a_seed_replays_exactly_even_in_another_process():
     assert len(set(digests)) == len(seeds)
 
 
-@pytest.mark.parametrize("module", [model, evidence], ids=["model", "evidence"])
-def test_the_model_shares_no_code_with_the_gateway(module):
-    nodes = ast.walk(ast.parse(Path(module.__file__).read_text()))
+def test_the_model_shares_no_code_with_the_gateway():
+    files = [Path(evidence.__file__), *Path(model.__file__).parent.glob("*.py")]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
     imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
     assert not [line for line in imports if "gateway" in line]
-    assert all("evidence" in line for line in imports if "tests" in line)
+    assert all("evidence" in line or ".model" in line for line in imports if "tests" in line)

@@ -2,9 +2,10 @@
 
 import argparse
 import itertools
+import multiprocessing
 import sys
-import time
 from collections import Counter
+from functools import partial
 
 from tests.system.simulation import sabotage
 from tests.system.simulation.scenario import crash_at_every_step, simulate
@@ -12,25 +13,44 @@ from tests.system.simulation.scenario import crash_at_every_step, simulate
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/simulate", description=__doc__)
-    parser.add_argument("--seeds", type=int, help="how many to run (default: 300)")
+    parser.add_argument("--seeds", type=int, default=300, help="how many to run (default: 300)")
     parser.add_argument("--first", type=int, default=0, help="the first seed (default: 0)")
     parser.add_argument("--crash-at", type=int, metavar="STEP", help="add a crash at this step")
+    parser.add_argument(
+        "--jobs", type=int, default=1, metavar="N", help="run the seeds in N processes"
+    )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--replay", type=int, metavar="SEED", help="print one seed's whole trace")
     mode.add_argument("--sweep", type=int, metavar="SEED", help="crash at each step of one seed")
     mode.add_argument("--sabotage", action="store_true", help="take out each safeguard in turn")
     options = parser.parse_args()
-    if options.seeds is not None and options.seeds < 1:
-        parser.error("--seeds must be at least 1")
-    seeds = range(options.first, options.first + (options.seeds or 300))
+    if options.seeds < 1 or options.jobs < 1:
+        parser.error("--seeds and --jobs must be at least 1")
+    seeds = range(options.first, options.first + options.seeds)
 
     if options.replay is not None:
         return replay(simulate(options.replay, crash_at=options.crash_at))
     if options.sweep is not None:
         return summarise(crash_at_every_step(options.sweep))
     if options.sabotage:
-        return take_out_safeguards(seeds)
-    return summarise(simulate(seed, crash_at=options.crash_at) for seed in seeds)
+        return take_out_safeguards(seeds, options.jobs)
+    return summarise(
+        each(
+            partial(simulate, keep_trace=False, crash_at=options.crash_at), seeds, options.jobs, 10
+        )
+    )
+
+
+def each(work, items, jobs, batch_size=1):
+    """In order, so that the output is the same however many jobs there are."""
+    if jobs == 1:
+        yield from map(work, items)
+        return
+    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
+        yield from pool.imap(work, items, batch_size)
+        # Left to end by themselves, the workers remove their scratch directories.
+        pool.close()
+        pool.join()
 
 
 def replay(result):
@@ -42,10 +62,11 @@ def replay(result):
 
 
 def summarise(results):
-    tally, runs, failures, began = Counter(), 0, 0, time.process_time()
+    tally, runs, failures, seconds = Counter(), 0, 0, 0
     for result in results:
         tally.update(result.tally)
         runs += 1
+        seconds += result.cpu_seconds
         if result.violations:
             failures += 1
             print(f"FAILED  {result.replay_command}\n  {result.violations[0]}", flush=True)
@@ -53,16 +74,17 @@ def summarise(results):
         counts = [(what, count) for (_, what), count in counts]
         print(f"\n{group}: {sum(count for _, count in counts):,}")
         print("\n".join(f"{count:10,}  {what}" for what, count in counts))
-    each = (time.process_time() - began) / runs * 1000
-    print(f"\n{runs:,} runs, {failures:,} failed. {each:.0f} ms of CPU each.")
+    print(f"\n{runs:,} runs, {failures:,} failed. {seconds / runs * 1000:.0f} ms of CPU each.")
     return not failures
 
 
-def take_out_safeguards(seeds):
-    catches = {name: sabotage.first_catch(name, seeds) for name in sabotage.SAFEGUARDS}
+def take_out_safeguards(seeds, jobs):
+    found = each(partial(sabotage.first_catch, seeds=seeds), sabotage.SAFEGUARDS, jobs)
+    catches = dict(zip(sabotage.SAFEGUARDS, found, strict=True))
     for name, catch in catches.items():
         print(f"{name}: caught at seed {catch[0]}, by {catch[1]}" if catch else f"{name}: MISSED")
     return all(catches.values())
 
 
-sys.exit(0 if main() else 1)
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)

@@ -1,6 +1,6 @@
 """What the model is given. Nothing here, or in the model, comes from the gateway's code.
 
-Times are seconds since the epoch, and amounts are minor units.
+Times are true seconds since the epoch, whatever the gateways' clock said. Amounts are minor units.
 """
 
 from dataclasses import dataclass, field
@@ -11,11 +11,20 @@ TIMEZONE = "America/New_York"
 USD_PER_UNIT = {"USD": Fraction(1), "EUR": Fraction(5, 4)}
 DUPLICATE_WINDOW = 6 * 3600
 HOLDS_LAST = 12 * 3600
+RETURNS_LAST = 10 * 3600
 DENIED_AFTER_DAYS = 180
+PROCESSOR_TIMEOUT = 5
+# No caller waits longer. It is more than any run of stalls adds up to.
+PATIENCE = 400
 # These and the caps are in US cents.
 NEEDS_ONE_APPROVER = 100_00
 NEEDS_TWO_APPROVERS = 200_00
 APPROVER_LIMITS = {"junior": 150_00, "finance": None, "owner": None}
+
+REFUND, CREDIT_NOTE = "refund", "credit_note"
+STORE_CREDIT, BALANCE_CREDIT = "store_credit", "balance_credit"
+PAID = ("pending", "succeeded")
+OPEN = ("held", "sending", "unknown")
 
 
 @dataclass(frozen=True)
@@ -24,55 +33,89 @@ class Caps:
     daily: int
     monthly: int
     daily_count: int
-    all_agents_daily: int
+    all_agents_daily: int | None
 
 
 @dataclass(frozen=True)
 class Purchase:
     processor: str
-    account: str | None
     id: str
-    other_id: str
+    amount: int
     currency: str
-    age_days: int
+    account: str | None = field(repr=False)
+    age_days: int = field(repr=False)
+    email: str = field(repr=False)
+    intent: str | None = field(default=None, repr=False)
+    invoice: str | None = field(default=None, repr=False)
+    customer: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class Ticket:
-    """One customer's wish for one refund, however often it is asked for.
+    """What an agent asks for, however often it asks."""
 
-    Its name travels with the refund, which is how the model knows what a payout was for.
-    """
-
+    # The agent's words, which travel to the processor.
     name: str
+    kind: str
     # An amount of `None` asks for the rest.
     legs: tuple[tuple[Purchase, int | None], ...]
+    # How much of a credit note is refunded. The rest goes to the customer's balance.
+    cash: int | None = None
+    # Store credit that is given to the purchase's customer, and is tied to no payment.
+    is_goodwill: bool = False
+    expires_in_days: int | None = None
+    return_id: str | None = None
+    # The request that this store credit stands in for.
+    in_place_of: str | None = None
+
+    def given_against(self, purchase):
+        if self.kind == BALANCE_CREDIT:
+            return purchase.customer
+        return purchase.email if self.is_goodwill else purchase.id
+
+    @property
+    def amounts(self):
+        """By what each is given against."""
+        return {self.given_against(purchase): amount for purchase, amount in self.legs}
+
+    def content(self, payment):
+        """Two requests on one payment are identical when this is."""
+        terms = self.cash, self.expires_in_days, self.in_place_of
+        return self.name, self.kind, self.amounts.get(payment), terms
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
-    """Something that an agent, an approver or an operator did, and what they were told."""
+    """Something that a person or a background job set a gateway to do, and what came back."""
 
     kind: str
     who: str
     began: float
     ticket: Ticket | None = None
     key: str | None = None
-    request_id: str | None = None
+    # The request, return or store credit that it is about.
+    subject: str | None = None
+    purchase: Purchase | None = None
     amount: int | None = None
     # A caller who hangs up cannot know when the gateway stopped working on it.
     ended: float = inf
     # The request as every interface summarises it, with `repeat` and the processor's `replies`.
     answer: dict | None = None
+    # The answer to a call about a return or a redemption.
+    receipt: dict | None = None
     # An error that says that the call did nothing.
     refusal: str | None = None
+    was_unavailable: bool = False
+    ran_out_of_patience: bool = False
 
 
-@dataclass
+@dataclass(eq=False)
 class Payout:
-    """A refund that a processor holds."""
+    """Value that a customer was given: what a processor holds, or store credit that was issued."""
 
     id: str
+    kind: str
+    # For credit that is tied to no payment, the customer.
     payment: str
     account: str | None
     amount: int
@@ -82,23 +125,118 @@ class Payout:
     is_outside: bool
     tag: str | None
     ticket: str | None
-    state: str
+    # The part that is a refund, which alone can fail.
+    cash: int = 0
+    refund_id: str | None = None
+    state: str = "succeeded"
+    cash_died: float = inf
+    # When nothing was left of it. Store credit dies if it is revoked unspent, or lost.
     died: float = inf
+    revoked: float = inf
+
+    def worth(self, moment):
+        if moment >= self.died:
+            return 0
+        return self.amount - self.cash if moment >= self.cash_died else self.amount
+
+
+@dataclass(eq=False)
+class Movement:
+    """One leg of a request, as it was seen to be committed. A restore does not take it back."""
+
+    id: str
+    request_id: str
+    agent: str
+    payment: str
+    asked: int
+    created: float
+    # What the gateway was working on when it wrote it.
+    origin: Call
+    was_denied: bool = False
+    # When, and during what. A restore can bring a hold back, to be reserved a second time.
+    reservations: list[tuple[float, Call]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Return:
+    id: str
+    opened: float
+    # It names the purchase and, if the return was opened for a refund, that request.
+    origin: Call
+
+
+@dataclass(frozen=True)
+class Redemption:
+    id: str
+    credit_id: str
+    amount: int
+    at: float
+    # Its key is the order that was paid for.
+    origin: Call
+
+
+@dataclass(frozen=True)
+class Books:
+    """The ledger's movements at one moment: claims to be checked, never taken on trust."""
+
+    at: float
+    rows: list[dict]
+
+
+@dataclass(frozen=True)
+class Outage:
+    """How things stood after hours in which one processor was out, and nothing else failed."""
+
+    spared: str
+    # The agent that may use only the processor that was spared.
+    lone_agent: str
+    was_caught_up: bool
+    # Refunds that were asked for on that processor.
+    probes: list[Call]
+    books: Books
 
 
 @dataclass
 class Evidence:
     caps: Caps
     secrets: list[str] = field(default_factory=list)
+    purchases: dict[str, Purchase] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     payouts: dict[str, Payout] = field(default_factory=dict)
+    movements: dict[str, Movement] = field(default_factory=dict)
+    returns: dict[str, Return] = field(default_factory=dict)
+    redemptions: dict[str, Redemption] = field(default_factory=dict)
     # The time and the summary of each callback in the outbox.
     callbacks: list[tuple[float, dict]] = field(default_factory=list)
-    # The ledger's movements at the end: claims to be checked, never taken on trust.
-    rows: list[dict] = field(default_factory=list)
+    books: Books | None = None
+    outage: Outage | None = None
     # When a gateway died, when the database failed, and when it kept a commit all the same.
     crashes: list[float] = field(default_factory=list)
     ledger_failures: list[float] = field(default_factory=list)
     unconfirmed_commits: list[float] = field(default_factory=list)
+    # When each backup that was restored had been taken, and when it was restored.
+    restores: list[tuple[float, float]] = field(default_factory=list)
+    # From each of these times on, the gateways' clock was ahead by so many seconds.
+    clock_errors: list[tuple[float, float]] = field(default_factory=lambda: [(-inf, 0)])
     # Unexpected exceptions, and what `reconcile` and `ledger verify` found.
     complaints: list[str] = field(default_factory=list)
+
+    def clock(self, moment):
+        """What the gateways took the time to be."""
+        return moment + next(by for since, by in reversed(self.clock_errors) if since <= moment)
+
+    def earliest_reading(self, start, end):
+        """The least that the gateways' clock showed in that span."""
+        jumps = (since + by for since, by in self.clock_errors if start < since <= end)
+        return min([self.clock(start), *jumps])
+
+    def was_lost(self, written, by=inf):
+        """Whether, by then, a restore had undone what was written at that time."""
+        return any(backup < written <= restored <= by for backup, restored in self.restores)
+
+    def spent(self, credit_id):
+        """By the till's count, in which an order is paid for once however often it is sent."""
+        redemptions = self.redemptions.values()
+        return sum(
+            {r.origin.key: r.amount for r in redemptions if r.credit_id == credit_id}.values()
+        )

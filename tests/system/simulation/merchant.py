@@ -15,11 +15,14 @@ from tests.system.simulation import evidence as terms
 from tests.system.simulation.evidence import Caps
 
 AGENTS = ("support-bot", "billing-bot")
+# In a run with an outage, it may use only the processor that is spared.
+LONE_AGENT = AGENTS[1]
+# Few, so that different requests often look alike.
+AMOUNTS = (20_00, 30_00, 40_00, 60_00, 80_00, 40_00, 50_00, 70_00, 120_00, 160_00, 240_00)
 ACCOUNT = "acct_seller"
 API_KEYS = {"stripe": "sk_test_theRealKey", "square": "square_sandbox_theRealToken"}
 # Calls are handed to the sandboxes in this process. Nothing is ever connected to.
 PORTS = {"stripe": 1, "square": 2}
-TIMEOUT_SECONDS = 5
 
 CAPS = (
     Caps(per_refund=200_00, daily=150_00, monthly=400_00, daily_count=3, all_agents_daily=250_00),
@@ -38,7 +41,7 @@ def scratch_directory():
 
 
 @functools.cache
-def config_for(processors, caps, has_connected_account):
+def config_for(processors, caps, has_connected_account, spared):
     directory = scratch_directory()
     for name, secret in (API_KEYS | {"callback": new_secret()}).items():
         (directory / f"{name}.key").write_text(secret)
@@ -65,11 +68,12 @@ def config_for(processors, caps, has_connected_account):
                 "kind": name,
                 "api_key": f"file:{name}.key",
                 "base_url": f"http://127.0.0.1:{PORTS[name]}",
-                "timeout": f"{TIMEOUT_SECONDS}s",
+                "timeout": f"{terms.PROCESSOR_TIMEOUT}s",
             }
             for name in processors
         },
-        "caps": {"daily": _usd(caps.all_agents_daily)},
+        "caps": {"daily": _usd(caps.all_agents_daily)} if caps.all_agents_daily else {},
+        "returns": {"deadline": f"{terms.RETURNS_LAST}s"},
         "agents": {name: agent | {"key_sha256": [keys.hash_key(name)]} for name in AGENTS},
         "approvers": {
             name: {"limit": _usd(limit)} if limit else {}
@@ -81,11 +85,19 @@ def config_for(processors, caps, has_connected_account):
             "remind_before": "2h",
         },
     }
-    rules = [
+    if spared:
+        settings["agents"][LONE_AGENT] |= {"processors": [spared]}
+        if spared != "stripe":
+            settings["agents"][LONE_AGENT] |= {"accounts": []}
+    holding = [
         _rule("large", f"refund.amount_usd > {terms.NEEDS_ONE_APPROVER // 100}", "step_up"),
         _rule("very-large", f"refund.amount_usd > {terms.NEEDS_TWO_APPROVERS // 100}", "step_up")
         | {"approvals": 2},
+    ]
+    rules = [
+        *(rule | {"applies_to": ["refund", "store_credit"]} for rule in holding),
         _rule("frequent", "customer.refunds_30d >= 5", "step_up"),
+        # Only cash is denied, which leaves credit to be offered in its place.
         _rule("old", f"payment.age_days > {terms.DENIED_AFTER_DAYS}", "deny"),
         _rule("disputed", "payment.disputed", "deny"),
     ]

@@ -10,19 +10,26 @@ from gateway.app.runtime import open_context
 from gateway.domain.errors import GatewayError, Unavailable
 from gateway.pipeline import approval, escalation, holds, recovery
 from gateway.reconcile import sync, webhooks
+from gateway.services import store_credit
+from gateway.services.returns import lifecycle
+from tests.system.simulation.bookkeeper import Bookkeeper
+from tests.system.simulation.evidence import Call
 from tests.system.simulation.storage import Engine
 from tests.system.simulation.upstream import Transport
 from tests.system.simulation.world import Hazards
 
 _CURRENT = contextvars.ContextVar("process", default=None)
+# Tasks inherit it, so each commit can be traced to the call or the job that led to it.
+_CALL = contextvars.ContextVar("call")
 _JOBS = (
     recovery.recover_due,
     webhooks.follow_due,
     holds.expire_holds,
-    approval.send_cleared,
     escalation.follow_up_due,
     sync.sync_due,
 )
+# The real job polls for as long as it takes. This one gives up, until there is work to do.
+_READINESS_PAUSES = (1, 4)
 _NO_HAZARDS = Hazards()
 
 
@@ -50,17 +57,29 @@ class Process:
     def hazards(self):
         return self._world.hazards if self._is_server else _NO_HAZARDS
 
-    def spawn(self, coroutine):
+    def spawn(self, coroutine, call=None):
         context = contextvars.Context()
         context.run(_CURRENT.set, self)
+        context.run(_CALL.set, call or Call("job", self.name, self._world.now()))
         return self._world.loop.create_task(coroutine, context=context)
+
+    def note_commit(self):
+        self._fleet.bookkeeper.note_commit(_CALL.get())
 
     def run_jobs(self):
         """Start one pass of each background job, unless its last is still running."""
-        for job in _JOBS:
-            if job not in self._passes or self._passes[job].done():
-                self._passes[job] = self.spawn(job(self.context))
+        self.get_ready()
+        for job in self._fleet.jobs:
+            self._start_pass(job)
         return list(self._passes.values())
+
+    def get_ready(self):
+        if self._is_server and not self.context.readiness.is_complete:
+            self._start_pass(_get_ready)
+
+    def _start_pass(self, job):
+        if job not in self._passes or self._passes[job].done():
+            self._passes[job] = self.spawn(job(self.context))
 
     def check_alive(self):
         if not self.is_alive:
@@ -102,38 +121,65 @@ class Process:
                     fleet.config, clock=world.clock, transport=transport
                 ) as self.context:
                     if self._is_server:
-                        await self._get_ready()
+                        self.spawn(self._look_up_stranded())
+                        self.get_ready()
                     await asyncio.Event().wait()
 
     async def _look_up_stranded(self):
         stranded = await recovery.find_stranded_sends(self.context)
         await recovery.look_up_stranded_sends(self.context, stranded)
 
-    async def _get_ready(self):
-        self.spawn(self._look_up_stranded())
-        pause = 0.25
-        while True:
-            with suppress(Unavailable):
-                await sync.get_ready(self.context)
-            if self.context.readiness.is_complete:
-                return
-            await asyncio.sleep(pause := min(4 * pause, 3000))
+
+def _jobs_for(features):
+    """The rest would find nothing to do, and take time over it."""
+    for_returns = (lifecycle.expire_due, approval.send_cleared) if features.returns else ()
+    for_credit = (store_credit.expire_due,) if features.store_credit else ()
+    return (*_JOBS, *for_returns, *for_credit)
+
+
+async def _get_ready(context):
+    for pause in (0, *_READINESS_PAUSES):
+        await asyncio.sleep(pause)
+        with suppress(Unavailable):
+            await sync.get_ready(context)
+        if context.readiness.is_complete:
+            return
 
 
 class Fleet:
     def __init__(self, world, config, disk, upstream, size):
         self.world, self.config, self.disk, self.upstream = world, config, disk, upstream
+        self.bookkeeper = Bookkeeper(world, disk)
+        self.jobs = _jobs_for(world.features)
         world.loop.set_task_factory(self._new_task)
-        self._servers = {name: Process(self, name) for name in ("first", "second")[:size]}
-        # What an operator's commands run in.
-        self.terminal = Process(self, "terminal", is_server=False)
+        self._names = ("first", "second")[:size]
+        self.start()
+
+    def start(self):
+        self._servers = {name: Process(self, name) for name in self._names}
+        self._terminal = Process(self, "terminal", is_server=False)
+
+    def stop(self):
+        self.world.evidence.crashes.append(self.world.now())
+        for process in (*self._servers.values(), self._terminal):
+            process.kill()
+        self._servers = {}
 
     def serving(self):
         return [one for one in self._servers.values() if one.is_alive and one.context]
 
+    async def terminal(self):
+        """What an operator's commands run in. It waits out a restore."""
+        pause = 0.01
+        while not (self._terminal.is_alive and self._terminal.context):
+            pause *= 2
+            await asyncio.sleep(pause)
+        return self._terminal
+
     def restart_later(self, dead):
         def restart():
-            self._servers[dead.name] = Process(self, dead.name)
+            if self._servers.get(dead.name) is dead:
+                self._servers[dead.name] = Process(self, dead.name)
 
         self.world.loop.call_later(self.world.rng.choice([0.05, 0.05, 1, 20]), restart)
 

@@ -1,47 +1,31 @@
 """One run, from its seed: bursts of activity, then quiet, then the model's verdict."""
 
 import asyncio
-import json
 import random
 import traceback
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from time import process_time
 from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 from gateway.ledger.admin import verification
 from gateway.ledger.db.sqlite import SqliteSnapshot
 from tests.system.simulation import merchant, model, processes
-from tests.system.simulation.evidence import HOLDS_LAST, TIMEZONE
+from tests.system.simulation.evidence import HOLDS_LAST, TIMEZONE, Outage
 from tests.system.simulation.people import People
 from tests.system.simulation.storage import Disk
 from tests.system.simulation.upstream import Upstream
 from tests.system.simulation.virtual_time import VirtualLoop
 from tests.system.simulation.world import Hazards, World
 
-_MIXES = (("stripe",), ("square",), ("stripe",), ("stripe", "square"))
+_BURSTS = 4
 _HOUR = 3600
 _PAST_A_KEY = 25 * _HOUR
 # Past a lease, the duplicate window, a hold's life and a processor's memory of a key.
 _LULLS = (3, 20, 20, 200, 1000, 2 * _HOUR, 7 * _HOUR, 13 * _HOUR, _PAST_A_KEY, "until midnight")
-_ACTIONS = {
-    People.ask: 16,
-    People.rush: 4,
-    People.repeat: 20,
-    People.decide: 14,
-    People.conclude: 6,
-    People.post_webhooks: 6,
-    People.poll: 3,
-    People.resolve: 3,
-    People.refund_outside: 3,
-    People.override: 3,
-    People.cancel: 2,
-    People.freeze: 2,
-    People.reconcile: 1,
-    People.dispute: 0.5,
-}
 
 
 @dataclass(frozen=True)
@@ -52,6 +36,7 @@ class Result:
     trace: list
     tally: Counter
     steps: int
+    cpu_seconds: float
 
     @property
     def replay_command(self):
@@ -59,18 +44,18 @@ class Result:
         return f"scripts/simulate --replay {self.seed}{crash}"
 
 
-def simulate(seed, *, crash_at=None):
+def simulate(seed, *, crash_at=None, keep_trace=True):
     """With `crash_at`, the run is the same up to that step, and a gateway dies there."""
-    caps = merchant.CAPS[seed % len(merchant.CAPS)]
+    began = process_time()
     with ExitStack() as stack:
         loop = stack.enter_context(asyncio.Runner(loop_factory=VirtualLoop, debug=False))
-        world, disk = World(seed, loop.get_loop(), caps, crash_at), Disk()
-        stack.enter_context(closing(disk.connection))
+        world, disk = World(seed, loop.get_loop(), crash_at), Disk()
         for target, replacement in _seams(world, seed).items():
             stack.enter_context(patch(target, replacement))
         loop.run(_Run(world, disk, seed).play())
     violations = model.violations(world.evidence)
-    return Result(seed, crash_at, violations, world.trace, world.tally, world.steps)
+    trace, seconds = world.trace if keep_trace else [], process_time() - began
+    return Result(seed, crash_at, violations, trace, world.tally, world.steps, seconds)
 
 
 def crash_at_every_step(seed, stride=1):
@@ -87,6 +72,7 @@ def _seams(world, seed):
 
     return {
         "secrets.token_hex": lambda size: ids.randbytes(size).hex(),
+        "secrets.choice": ids.choice,
         "time.monotonic": world.loop.time,
         "gateway.ledger.db.sqlite.open_engine": processes.open_engine,
         "gateway.support.logs.info": log,
@@ -96,65 +82,102 @@ def _seams(world, seed):
         ),
         # Waiting out a lease ten times a second would take most of a run's time.
         "gateway.pipeline.settle._POLL_SECONDS": 1.5,
+        "gateway.pipeline.context._POLL_SECONDS": 0.4,
     }
 
 
 class _Run:
     def __init__(self, world, disk, seed):
-        self._world, self._disk, self._seed = world, disk, seed
-        self._names = _MIXES[seed % len(_MIXES)]
-        self._has_account = "stripe" in self._names and world.chance(0.25)
-        self._config = merchant.config_for(self._names, world.evidence.caps, self._has_account)
+        self._world, self._disk, self._upstream = world, disk, Upstream(world, seed)
 
     async def play(self):
-        world, rng = self._world, self._world.rng
+        world, features = self._world, self._world.features
         world.evidence.secrets += [*merchant.API_KEYS.values(), "/approve/"]
-        upstream, size = self._open_shop(), rng.choice([1, 2, 2])
-        world.note("runs", f"{' and '.join(self._names)}, gateways: {size}", world.hazards)
-        self._fleet = processes.Fleet(world, self._config, self._disk, upstream, size)
-        self._people = People(world, self._fleet)
+        self._open_shop()
+        size = world.rng.choice([1, 2, 2])
+        setting = world.hazards, features, world.evidence.caps
+        world.note("runs", f"{' and '.join(features.processors)}, gateways: {size}", setting)
+        config = merchant.config_for(
+            features.processors, world.evidence.caps, features.connected_account, features.spared
+        )
+        self._fleet = processes.Fleet(world, config, self._disk, self._upstream, size)
+        self._people = People(self._fleet)
         await asyncio.sleep(5)
         started = []
-        for _ in range(4):
-            started += await self._burst()
+        for actions in self._plan():
+            started += await self._burst(actions)
             await asyncio.sleep(self._lull())
         world.hazards, world.crash_at, steps = Hazards(), None, world.steps
-        await asyncio.wait(started)
+        for task in started:
+            await task
+        if self._upstream.outage:
+            await self._sit_out_outage()
         await self._go_quiet()
         await self._collect()
         world.steps = steps
-        for process in [*self._fleet.serving(), self._fleet.terminal]:
-            process.kill()
+        self._fleet.stop()
         await asyncio.sleep(1)
 
     def _open_shop(self):
-        world, rng = self._world, self._world.rng
-        upstream = Upstream(world, self._names, self._seed)
-        for number in range(rng.randint(2, 4)):
-            name = self._names[number % len(self._names)]
-            is_connected = self._has_account and name == "stripe" and world.chance(0.5)
-            upstream.sell(
+        world, rng, features = self._world, self._world.rng, self._world.features
+        for number in range(rng.randint(2, 3)):
+            name = features.processors[number % len(features.processors)]
+            is_connected = features.connected_account and name == "stripe" and world.chance(0.5)
+            self._upstream.sell(
                 name,
-                rng.choice([160_00, 600_00, 2000_00, 2000_00]),
+                rng.choice([160_00, 300_00, 600_00, 2000_00]),
                 "EUR" if world.chance(0.15) else "USD",
                 account=merchant.ACCOUNT if is_connected else None,
-                age_days=200 if number > 1 and world.chance(0.3) else 3,
+                age_days=200 if number and world.chance(0.3) else 3,
                 email=f"buyer-{rng.randrange(3)}@example.com",
             )
-        return upstream
 
-    async def _burst(self):
+    def _plan(self):
+        """The actions of each burst."""
+        rng, features, operators = self._world.rng, self._world.features, self._people.operators
+        weights = self._people.actions(features)
+        bursts = [
+            rng.choices(list(weights), list(weights.values()), k=rng.randint(3, 7))
+            for _ in range(_BURSTS)
+        ]
+
+        def slip_in(action, burst, after=0):
+            bursts[burst].insert(place := rng.randint(after, len(bursts[burst])), action)
+            return place
+
+        if features.spared:
+            slip_in(self._begin_outage, rng.randrange(_BURSTS))
+        if features.restore:
+            first, last = sorted(rng.choices(range(_BURSTS - 1), k=2))
+            place = slip_in(operators.back_up, first)
+            slip_in(self._restore, last, after=place + 1 if first == last else 0)
+        return bursts
+
+    async def _burst(self, actions):
         world, rng, started = self._world, self._world.rng, []
-        for action in rng.choices(list(_ACTIONS), list(_ACTIONS.values()), k=rng.randint(3, 8)):
-            started.append(asyncio.create_task(action(self._people)))
-            if world.chance(0.25):
+        for action in actions:
+            if action == self._restore:
+                # Whatever was tried while the gateways are stopped would be wasted.
+                started.append(await action())
+            else:
+                started.append(asyncio.create_task(action()))
+            if world.chance(0.15):
                 self._run_jobs()
             await asyncio.sleep(rng.choice([0, 0, 0.01, 0.1, 0.5, 3]))
-        is_long_outage = self._fleet.upstream.reads_fail_until > world.now() + _PAST_A_KEY
+        is_long_outage = self._upstream.reads_fail_until > world.now() + _PAST_A_KEY
         for pause in (_PAST_A_KEY if is_long_outage else 8, 12):
             await asyncio.sleep(pause)
             self._run_jobs()
         return started
+
+    async def _restore(self):
+        await self._people.operators.restore()
+        return asyncio.create_task(self._people.till.release_restored_credit())
+
+    async def _begin_outage(self):
+        # Until the first import is done, a rule about the customer's history holds up everyone.
+        if any(one.context.readiness.is_complete for one in self._fleet.serving()):
+            self._upstream.outage = self._world.rng.choice(["down", "hanging"])
 
     def _run_jobs(self):
         """In any gateway, since two may overlap while the lease on the jobs moves."""
@@ -169,29 +192,41 @@ class _Run:
         midnight = datetime.combine(now.date() + timedelta(days=1), time(), now.tzinfo)
         return max(0, (midnight - now).total_seconds() - self._world.rng.random())
 
+    async def _sit_out_outage(self):
+        """One processor is still out, and nothing else fails. Work for the other must go on."""
+        world, people, spared = self._world, self._people, self._world.features.spared
+        purchase = next(p for p in world.evidence.purchases.values() if p.processor == spared)
+        await asyncio.sleep(_HOUR)
+        gateway = self._fleet.serving()[0]
+        await asyncio.wait(gateway.run_jobs())
+        was_caught_up = gateway.context.readiness.is_complete
+        probes = [await people.agents.probe(agent, purchase, gateway) for agent in merchant.AGENTS]
+        await people.processors.refund_by_hand(purchase)
+        await self._go_quiet()
+        books = self._fleet.bookkeeper.books()
+        world.evidence.outage = Outage(spared, merchant.LONE_AGENT, was_caught_up, probes, books)
+        world.note("outages", "sat out, caught up" if was_caught_up else "sat out, behind")
+        self._upstream.outage = None
+
     async def _go_quiet(self):
         """Nothing fails any more. The jobs run, and a person answers only what they are asked."""
+        await self._people.warehouse.clear_shelves()
         for pause in (_HOUR, 3 * _HOUR, HOLDS_LAST):
             await asyncio.sleep(pause)
             await asyncio.wait(self._fleet.serving()[0].run_jobs())
             if pause > _HOUR:
-                await self._people.resolve()
+                await self._people.operators.resolve()
 
     async def _collect(self):
-        world, disk, evidence = self._world, self._disk, self._world.evidence
-        evidence.rows += map(dict, disk.rows("SELECT * FROM movements"))
-        callbacks = """
-            SELECT created_at, body FROM events JOIN deliveries ON event_id = id
-            WHERE endpoint LIKE 'agent:%' ORDER BY events.rowid
-        """
-        for at, body in disk.rows(callbacks):
-            evidence.callbacks.append((at / 1000, json.loads(body)["data"]))
-            world.tally["callbacks", evidence.callbacks[-1][1]["state"]] += 1
-        for row in evidence.rows:
+        world, disk = self._world, self._disk
+        world.evidence.books = self._fleet.bookkeeper.books()
+        for row in world.evidence.books.rows:
             world.tally["final states", row["state"]] += 1
+        for (end,) in disk.rows("SELECT COALESCE(rejection, status) FROM returns"):
+            world.tally["returns", end] += 1
         for (kind,) in disk.rows("SELECT kind FROM alerts"):
             world.tally["alerts", kind] += 1
-        for difference in (await self._people.reconcile(repair=False)).differences:
+        for difference in await self._people.operators.reconcile(repair=False):
             world.complain(f"reconcile: {difference}")
         for problem in verification.verify(SqliteSnapshot(disk.connection), None).problems:
             world.complain(f"ledger verify: {problem.message}")

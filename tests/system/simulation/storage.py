@@ -1,6 +1,7 @@
 """The real schema and SQL on a database in memory, behind an engine that can fail at any step."""
 
 import asyncio
+import atexit
 import functools
 import sqlite3
 from contextlib import closing
@@ -11,21 +12,45 @@ from tests.system.simulation.merchant import scratch_directory
 
 
 @functools.cache
-def _empty_ledger():
+def _database():
+    """One for every run in this process, since preparing the statements anew is slow."""
     with closing(sqlite_file.open_for_writing(scratch_directory() / "empty.db")) as file:
         file.execute("PRAGMA journal_mode = DELETE")  # Memory has no write-ahead log.
-        return file.serialize()
+        image = file.serialize()
+    connection = sqlite3.connect(":memory:", isolation_level=None, cached_statements=1000)
+    connection.deserialize(image)
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
+    connection.row_factory = sqlite3.Row
+    atexit.register(connection.close)
+    return connection, _copy(connection)
+
+
+def _copy(connection):
+    tables = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+    return {name: connection.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables}
 
 
 class Disk:
     """It outlives every process. It is also the transaction, since one runs at a time."""
 
     def __init__(self):
-        self.connection = sqlite3.connect(":memory:", isolation_level=None)
-        self.connection.deserialize(_empty_ledger())
-        self.connection.execute("PRAGMA foreign_keys = ON")
-        self.connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
-        self.connection.row_factory = sqlite3.Row
+        self.connection, empty = _database()
+        self.replace_with(empty)
+
+    def copy(self):
+        return _copy(self.connection)
+
+    def replace_with(self, copy):
+        def refill(tx):
+            # A table refers only to those that were made before it.
+            for table in reversed(copy):
+                tx.execute(f"DELETE FROM {table}")
+            for table, rows in copy.items():
+                for row in rows:
+                    tx.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+        self.transact(refill)
 
     def execute(self, sql, params=()):
         return self.connection.execute(sql, params).rowcount
@@ -78,7 +103,7 @@ class Engine:
             is_in_doubt = world.chance(0.4)
             is_kept = is_in_doubt and world.chance(0.6)
             if is_kept:
-                self._disk.transact(work)
+                self._commit(work)
                 world.evidence.unconfirmed_commits.append(world.now())
             outcome = "kept" if is_kept else "lost"
             world.note("ledger faults", f"commit in doubt, {outcome}" if is_in_doubt else "refused")
@@ -86,9 +111,16 @@ class Engine:
         if self._fails(1):
             world.note("ledger faults", "undone and run again")
             self._disk.transact(work, commit=False)
-        result = self._disk.transact(work)
+        result = self._commit(work)
         world.note("commits", name, self._process.name)
         await self._process.step(f"after commit of {name}")
+        return result
+
+    def _commit(self, work):
+        before = self._disk.connection.total_changes
+        result = self._disk.transact(work)
+        if self._disk.connection.total_changes != before:
+            self._process.note_commit()
         return result
 
     def _fails(self, weight):

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import re
 from collections import Counter
 
 import httpx
@@ -15,13 +14,12 @@ from gateway.sandbox import (
     ErrorBeforeCommit,
     RateLimit,
     Request,
-    SquareSandbox,
-    StripeSandbox,
 )
 from tests.system.simulation import merchant
-from tests.system.simulation.evidence import Payout, Purchase
+from tests.system.simulation.evidence import CREDIT_NOTE, PROCESSOR_TIMEOUT, Payout, Purchase
+from tests.system.simulation.sides import Square, Stripe, tag_in
 
-_PAST_TIMEOUT = merchant.TIMEOUT_SECONDS + 1
+_PAST_TIMEOUT = PROCESSOR_TIMEOUT + 1
 _PAST_LEASE = 120
 _UNREACHABLE, _LATE, HELD = "no connection", "arrives after the timeout", "held by the processor"
 FAULTS = {
@@ -41,63 +39,23 @@ FAULTS = {
     "429": RateLimit(),
     "500": ErrorBeforeCommit(500),
 }
-_TAG = re.compile(r"ref_[0-9a-f]+")
-_TICKET = re.compile(r"ticket-[0-9]+")
-
-
-class Stripe:
-    name = "stripe"
-    first_statuses = ("succeeded", "succeeded", "succeeded", "pending", "requires_action", "failed")
-    paid, dead = "succeeded", ("failed", "canceled")
-    states = {"requires_action": "pending", "canceled": "cancelled"}  # noqa: RUF012
-
-    def __init__(self, world, seed):
-        self.sandbox = StripeSandbox(merchant.API_KEYS[self.name], world.now, seed=seed)
-
-    def sell(self, amount, currency, account, **details):
-        charge = self.sandbox.add_charge(amount, currency, account=account, **details)
-        return charge["id"], charge["payment_intent"]
-
-    def read(self, refund):
-        words = str(refund["metadata"])
-        return refund["charge"], refund["amount"], refund["currency"].upper(), words
-
-
-class Square:
-    name = "square"
-    first_statuses = ("PENDING", "PENDING", "PENDING", "COMPLETED", "COMPLETED", "REJECTED")
-    paid, dead = "COMPLETED", ("FAILED", "REJECTED")
-    states = {"COMPLETED": "succeeded", "REJECTED": "failed"}  # noqa: RUF012
-
-    def __init__(self, world, seed):
-        self.sandbox = SquareSandbox(
-            merchant.API_KEYS[self.name],
-            world.now,
-            seed=seed,
-            key_lifetime_seconds=world.rng.choice([1, 3600, 86400]),
-            list_lag_seconds=world.rng.choice([0, 60]),
-        )
-
-    def sell(self, amount, currency, account, **details):
-        payment = self.sandbox.add_payment(amount, currency, **details)
-        return payment["id"], payment["id"]
-
-    def read(self, refund):
-        money = refund["amount_money"]
-        return refund["payment_id"], money["amount"], money["currency"], refund.get("reason", "")
 
 
 class Upstream:
-    def __init__(self, world, names, seed):
-        self._world = world
+    def __init__(self, world, seed):
+        self._world, names = world, world.features.processors
         self.sides = {
             side.name: side(world, seed) for side in (Stripe, Square) if side.name in names
         }
-        self.purchases = {}
+        # The account of each payment and customer.
+        self._accounts = {}
         # By tag: the calls that have left a gateway, and those that may yet be carried out.
         self._sends = Counter()
         self.under_way = Counter()
+        self._serving = {}
         self.reads_fail_until = 0
+        # While it lasts, every processor but the one that is spared is "down" or "hanging".
+        self.outage = None
 
     def sell(self, name, amount, currency, *, account, age_days, email):
         side, world = self.sides[name], self._world
@@ -105,43 +63,41 @@ class Upstream:
             amount,
             currency,
             account,
-            email=email,
+            email,
             created=world.now() - age_days * 86400,
             refund_status=world.rng.choice(side.first_statuses),
         )
-        self.purchases[ids[0]] = Purchase(name, account, *ids, currency, age_days)
+        self._accounts |= dict.fromkeys(ids.values(), account)
+        terms = {"amount": amount, "currency": currency, "age_days": age_days, "email": email}
+        world.evidence.purchases[ids["id"]] = Purchase(name, account=account, **terms, **ids)
 
     def watch(self, side, *, is_outside=False):
-        """Call it after anything that can make or change a refund."""
+        """Call it after anything that can make or change a payout."""
         world, payouts = self._world, self._world.evidence.payouts
-        for refund in side.sandbox.refunds():
-            state = side.states.get(refund["status"], refund["status"].lower())
-            if (payout := payouts.get(refund["id"])) is None:
-                payment, amount, currency, words = side.read(refund)
-                payouts[refund["id"]] = payout = Payout(
-                    id=refund["id"],
-                    payment=payment,
-                    account=self.purchases[payment].account,
-                    amount=amount,
-                    currency=currency,
-                    made=world.now(),
-                    is_outside=is_outside,
-                    tag=_found(_TAG, words),
-                    ticket=_found(_TICKET, words),
-                    state=state,
+        for fields, status in side.payouts():
+            state = side.states.get(status, status.lower())
+            if (payout := payouts.get(fields["id"])) is None:
+                account = self._accounts[fields["payment"]]
+                payout = payouts[fields["id"]] = Payout(
+                    **fields, account=account, made=world.now(), is_outside=is_outside, state=state
                 )
-                world.note(
-                    "refunds", f"{side.name}, {'outside' if is_outside else 'sent'}", payout.id
-                )
+                what = f"{side.name} {_form_of(payout)}, {'outside' if is_outside else 'sent'}"
+                world.note("payouts", what, (*fields.values(), state))
             elif payout.state != state:
-                world.note("refunds", f"{payout.state}, then {state}", payout.id)
+                world.note("payouts", f"{payout.state}, then {state}", payout.id)
                 payout.state = state
-            if refund["status"] in side.dead:
-                payout.died = min(payout.died, world.now())
+            if status in side.dead:
+                payout.cash_died = min(payout.cash_died, world.now())
+                if payout.cash == payout.amount:
+                    payout.died = payout.cash_died
+
+    async def wait_until_idle(self):
+        while self._serving:
+            await asyncio.wait(list(self._serving))
 
     def dispatch(self, side, request, fault):
         """Once a call has left, it takes its course whatever becomes of its sender."""
-        world, tag = self._world, _found(_TAG, request.body.decode())
+        world, tag = self._world, tag_in(request.body.decode())
         if tag:
             is_first = not self._sends[tag]
             world.note("sends", "first" if is_first else "again, under the same key", tag)
@@ -152,12 +108,19 @@ class Upstream:
             world.note("faults on writes" if tag else "faults on reads", fault, request.target)
         if fault and tag and world.chance(0.15):
             # Just when the gateway needs to look, and at times for longer than a key lasts.
-            self.reads_fail_until = world.now() + world.rng.choice([15, 60, 26 * 3600])
+            self.reads_fail_until = world.now() + world.rng.choice([15, 15, 60, 26 * 3600])
         self.under_way[tag] += 1
         answer = world.loop.create_future()
         serving = self._serve(side, request, fault, tag, answer)
-        world.loop.create_task(serving, context=contextvars.Context())
+        task = asyncio.Task(serving, context=contextvars.Context())
+        self._serving[task] = None
+        task.add_done_callback(self._served)
         return answer
+
+    def _served(self, task):
+        del self._serving[task]
+        if not task.cancelled() and task.exception():
+            self._world.complain(f"the sandbox failed: {task.exception()!r}")
 
     async def _serve(self, side, request, fault, tag, answer):
         world, sandbox = self._world, side.sandbox
@@ -197,6 +160,12 @@ class Transport(httpx.AsyncBaseTransport):
         is_write = request.method == "POST"
         name, weight = ("a send", 2) if is_write else ("a read", 0.1)
         process.may_crash(f"before {name}", weight)
+        side, outage = self._by_port[request.url.port], self._upstream.outage
+        if outage and side.name != world.features.spared:
+            world.note("outages", outage, side.name)
+            if outage == "down":
+                raise httpx.ConnectError("refused")
+            await world.loop.create_future()
         odds = process.hazards.write_fault if is_write else process.hazards.read_fault
         fault = world.rng.choice(list(FAULTS)) if world.chance(odds) else None
         if odds and not is_write and world.now() < self._upstream.reads_fail_until:
@@ -206,7 +175,7 @@ class Transport(httpx.AsyncBaseTransport):
             raise httpx.ConnectError("refused")
         target, body = request.url.raw_path.decode(), await request.aread()
         call = Request(request.method, target, dict(request.headers.items()), body)
-        answer = self._upstream.dispatch(self._by_port[request.url.port], call, fault)
+        answer = self._upstream.dispatch(side, call, fault)
         process.may_crash(f"during {name}", weight)
         response = await answer
         await process.step(f"after {name}", weight)
@@ -216,5 +185,7 @@ class Transport(httpx.AsyncBaseTransport):
         return httpx.Response(response.status, headers=dict(response.headers), stream=stream)
 
 
-def _found(pattern, text):
-    return match[0] if (match := pattern.search(text)) else None
+def _form_of(payout):
+    if payout.kind != CREDIT_NOTE:
+        return payout.kind.replace("_", " ")
+    return {0: "note for credit", payout.amount: "note for cash"}.get(payout.cash, "mixed note")

@@ -2,13 +2,15 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from tests.system.simulation import merchant
 from tests.system.simulation.evidence import Evidence
 
 # A run lasts some days, so it crosses the end of a month.
 _START = datetime(2026, 6, 29, 20, tzinfo=UTC).timestamp()
+_MIXES = (("stripe",), ("square",), ("stripe",), ("stripe", "square"))
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,57 @@ class Hazards:
     def drawn(cls, rng):
         """A run lacks some hazards and has a lot of others: that finds more than an even mix."""
         return cls(
-            crash=rng.choice([0, 0.005, 0.02, 0.05]),
+            crash=rng.choice([0, 0, 0.005, 0.02, 0.05]),
             stall=rng.choice([0, 0, 0.02, 0.06]),
             ledger_fault=rng.choice([0, 0, 0.03, 0.1]),
-            read_fault=rng.choice([0, 0.03, 0.1, 0.3]),
-            write_fault=rng.choice([0.2, 0.5, 0.8]),
+            read_fault=rng.choice([0, 0, 0.03, 0.1, 0.3]),
+            write_fault=rng.choice([0.05, 0.2, 0.5, 0.8]),
             lost_webhook=rng.choice([0, 0.3, 1]),
         )
 
 
+@dataclass(frozen=True)
+class Features:
+    """What a run has besides refunds. With only a few, its few actions meet each other."""
+
+    processors: tuple[str, ...]
+    connected_account: bool
+    store_credit: bool
+    invoices: bool
+    returns: bool
+    restore: bool
+    clock_jumps: bool
+    # The processor that stays up while the other is out.
+    spared: str | None
+
+    @classmethod
+    def drawn(cls, rng):
+        def chance(probability):
+            return rng.random() < probability
+
+        processors = rng.choice(_MIXES)
+        has_stripe, has_both = "stripe" in processors, len(processors) > 1
+        return cls(
+            processors=processors,
+            connected_account=has_stripe and chance(0.2),
+            store_credit=chance(0.4),
+            invoices=has_stripe and chance(0.35),
+            returns=chance(0.4),
+            restore=chance(0.3),
+            clock_jumps=chance(0.25),
+            spared=rng.choice(processors) if has_both and chance(0.4) else None,
+        )
+
+
 class World:
-    def __init__(self, seed, loop, caps, crash_at):
+    def __init__(self, seed, loop, crash_at):
         self.rng = random.Random(seed)
         self.loop = loop
         self.hazards = Hazards.drawn(self.rng)
+        self.features = Features.drawn(self.rng)
+        caps = self.rng.choices(merchant.CAPS, [1, 1, 2])[0]
+        if self.features.spared and self.chance(0.6):
+            caps = replace(caps, all_agents_daily=None)
         self.evidence = Evidence(caps)
         self.trace = []
         self.tally = Counter()
@@ -51,10 +90,19 @@ class World:
         return _START + self.loop.time()
 
     def clock(self):
-        return datetime.fromtimestamp(self.now(), UTC)
+        """The gateways' clock. The processors' and the monotonic one are always true."""
+        return datetime.fromtimestamp(self.now() + self.evidence.clock_errors[-1][1], UTC)
+
+    def set_clock(self, ahead_by):
+        self.evidence.clock_errors.append((self.now(), ahead_by))
+        self.note("clock", "ahead" if ahead_by > 0 else "behind" if ahead_by else "right", ahead_by)
 
     def chance(self, probability):
         return self.rng.random() < probability
+
+    def recent(self, things):
+        """One of them, and more likely a late one."""
+        return things[int(len(things) * (1 - self.rng.random() ** 2)) % len(things)]
 
     def latency(self):
         """Mostly a millisecond or so, and at times a hundred: enough to reorder anything."""

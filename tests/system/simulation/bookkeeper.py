@@ -1,0 +1,108 @@
+"""Watches each commit, and puts in evidence what a restore would otherwise take with it."""
+
+import json
+
+from gateway.ledger import store_credits
+from tests.system.simulation import evidence as terms
+from tests.system.simulation.evidence import Books, Movement, Payout, Redemption, Return
+
+_STATES = "SELECT id, state FROM movements WHERE request_id IS NOT NULL ORDER BY rowid"
+_CALLBACKS = """
+    SELECT id, body FROM events JOIN deliveries ON event_id = id
+    WHERE endpoint LIKE 'agent:%' ORDER BY events.rowid
+"""
+_BOOKS = """
+    SELECT m.*, a.expires_at AS approval_ends, r.deadline AS return_ends, c.redeemed
+    FROM movements m
+    LEFT JOIN requests q ON q.id = m.request_id
+    LEFT JOIN approvals a ON a.request_id = q.id AND a.status = 'pending'
+    LEFT JOIN returns r ON r.id = q.awaited_return AND r.status NOT IN ('completed', 'rejected')
+    LEFT JOIN store_credits c ON c.request_id = q.id
+    ORDER BY m.rowid
+"""
+
+
+class Bookkeeper:
+    def __init__(self, world, disk):
+        self._world, self._disk, self._evidence = world, disk, world.evidence
+        self._states = {}
+        self._callbacks = set()
+
+    def note_commit(self, call):
+        """`call` is what the gateway was working on."""
+        self._note_movements(call)
+        self._note_callbacks()
+        if self._world.features.store_credit:
+            self._note_credit(call)
+        if call.kind == "open return":
+            for (rma,) in self._disk.rows("SELECT id FROM returns"):
+                self._evidence.returns.setdefault(rma, Return(rma, self._world.now(), call))
+
+    def note_restore(self, backed_up):
+        now = self._world.now()
+        self._evidence.restores.append((backed_up, now))
+        self._states = dict(self._disk.rows(_STATES))
+        for payout in self._evidence.payouts.values():
+            if payout.kind == terms.STORE_CREDIT and payout.made > backed_up:
+                payout.state, payout.died = "lost", min(payout.died, now)
+
+    def books(self):
+        return Books(self._world.now(), [dict(row) for row in self._disk.rows(_BOOKS)])
+
+    def _note_movements(self, call):
+        for movement_id, state in self._disk.rows(_STATES):
+            if (before := self._states.get(movement_id)) != state:
+                self._states[movement_id] = state
+                self._note_change(movement_id, before, call)
+
+    def _note_change(self, movement_id, before, call):
+        [row] = self._disk.rows("SELECT * FROM movements WHERE id = ?", [movement_id])
+        now, state = self._world.now(), row["state"]
+        facts = (row[name] for name in ("request_id", "agent_id", "payment_id", "asked_amount"))
+        new = Movement(movement_id, *facts, now, call)
+        movement = self._evidence.movements.setdefault(movement_id, new)
+        movement.was_denied |= state == "denied"
+        # Store credit is reserved and issued in one commit.
+        if state == ("succeeded" if row["kind"] == terms.STORE_CREDIT else "sending"):
+            movement.reservations.append((now, call))
+        change = f"{row['kind']} {movement_id}: {before} to {state}, during {call.kind}"
+        self._world.trace.append((self._world.loop.time(), "ledger", "movement", change))
+
+    def _note_callbacks(self):
+        for event_id, body in self._disk.rows(_CALLBACKS):
+            if event_id not in self._callbacks:
+                self._callbacks.add(event_id)
+                summary = json.loads(body)["data"]
+                self._evidence.callbacks.append((self._world.now(), summary))
+                self._world.note("callbacks", summary["state"], summary["id"])
+
+    def _note_credit(self, call):
+        evidence, now = self._evidence, self._world.now()
+        for row in self._disk.rows("SELECT id, credit_id, amount FROM redemptions"):
+            evidence.redemptions.setdefault(row["id"], Redemption(*row, now, call))
+        for credit_id, status in self._disk.rows("SELECT id, status FROM store_credits"):
+            payout = evidence.payouts.get(credit_id) or self._note_issue(credit_id)
+            if status == "revoked" and payout.revoked > now:
+                payout.revoked = now
+                if not evidence.spent(credit_id):
+                    payout.state, payout.died = "cancelled", now
+
+    def _note_issue(self, credit_id):
+        credit = self._disk.read(store_credits.find(credit_id))
+        purchase = self._evidence.purchases.get(credit.payment_id)
+        self._evidence.payouts[credit_id] = payout = Payout(
+            id=credit_id,
+            kind=terms.STORE_CREDIT,
+            payment=credit.payment_id or credit.customer_id,
+            account=purchase and purchase.account,
+            amount=credit.amount.minor,
+            currency=credit.amount.currency,
+            made=self._world.now(),
+            is_outside=False,
+            tag=credit.request_id,
+            ticket=credit.metadata.get("ticket"),
+        )
+        purpose = "for a return" if credit.return_id else "tied" if purchase else "goodwill"
+        purpose = "in place of a refund" if credit.refund_id else purpose
+        self._world.note("payouts", f"store credit, {purpose}", credit_id)
+        return payout

@@ -1,0 +1,78 @@
+"""What is owed is paid once: a return, or a refund that ended unpaid, in any form by any path."""
+
+from itertools import combinations
+
+from tests.system.simulation.evidence import Movement, Return
+
+
+def paid_twice(history):
+    for first, second in combinations(history.sent, 2):
+        if first.request_id == second.request_id or not _overlap(first.payout, second.payout):
+            continue
+        both = f"{first.payout.id} and {second.payout.id}"
+        if first.payout.payment == second.payout.payment:
+            if debt := _shared_debt(history, first, second):
+                yield f"{both} both make good {debt.id}"
+        elif rma := _stretched_return(history, first, second):
+            yield f"{both} both make good {rma}, and no split began with both"
+
+
+def made_good_by(history, movement, moment):
+    """The movement, and every return and unpaid refund that it stands for, link by link."""
+    debts = [movement]
+    for debt in debts:
+        debts += (one for one in _links(history, debt, moment) if one and one not in debts)
+    return debts
+
+
+def _links(history, debt, moment):
+    if isinstance(debt, Return):
+        return [history.refund_of(debt)]
+    origin, ticket = debt.origin, debt.origin.ticket
+    replaced = origin.subject if origin.kind == "override" else ticket.in_place_of
+    return [
+        history.evidence.returns.get(ticket.return_id),
+        replaced and history.leg_of(replaced, debt.payment),
+        *history.returns_opened_for(debt, moment),
+    ]
+
+
+def _overlap(one, other):
+    return max(one.made, other.made) < min(one.died, other.died)
+
+
+def _shared_debt(history, first, second):
+    ours, theirs = (made_good_by(history, one.movement, second.at) for one in (first, second))
+    if shared := [debt for debt in ours if debt in theirs]:
+        return shared[0]
+    return _retried_debt(ours, theirs) or _retried_debt(theirs, ours)
+
+
+def _retried_debt(ours, theirs):
+    """An unpaid refund that one payout stands in for, and that the other asked for again."""
+    payer, *replaced = (debt for debt in theirs if isinstance(debt, Movement))
+    for debt in (debt for debt in ours[1:] if isinstance(debt, Movement)):
+        if _is_identical(debt, payer) and payer.created > debt.created:
+            return debt
+        if debt.was_denied and any(o.was_denied and _is_identical(debt, o) for o in replaced):
+            return debt
+    return None
+
+
+def _is_identical(one, other):
+    tickets = one.origin.ticket, other.origin.ticket
+    returns = {ticket.return_id for ticket in tickets} - {None}
+    return len({ticket.content(one.payment) for ticket in tickets}) == 1 and len(returns) < 2
+
+
+def _stretched_return(history, first, second):
+    """A retried split may finish the legs that it began with, and add none."""
+    rma = second.ticket.return_id
+    # What comes back from a processor counts only on its own payment.
+    if rma is None or history.evidence.was_lost(first.movement.created, by=second.at):
+        return None
+    legs = history.legs[first.request_id]
+    opened = [one.id for leg in legs for one in history.returns_opened_for(leg, second.at)]
+    began_with = first.ticket.amounts.get(second.payout.payment) or 0
+    is_for_it = rma in (first.ticket.return_id, *opened)
+    return rma if is_for_it and second.payout.amount > began_with else None

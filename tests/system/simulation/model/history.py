@@ -1,0 +1,106 @@
+"""Traces each payout to the call that asked for it, and gathers what was said of each request."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tests.system.simulation import evidence as terms
+from tests.system.simulation.evidence import Call, Movement, Payout
+
+# A processor's times are whole seconds, and the ledger's are whole milliseconds.
+ROUNDING = 1.002
+
+
+@dataclass(frozen=True, eq=False)
+class Sent:
+    """A payout that the gateway made."""
+
+    payout: Payout
+    movement: Movement
+    # When it was reserved, and what the gateway was working on then.
+    at: float
+    during: Call
+    # The approvals that had been given by then, or were being given.
+    votes: list[Call]
+
+    @property
+    def origin(self):
+        return self.movement.origin
+
+    @property
+    def ticket(self):
+        return self.origin.ticket
+
+    @property
+    def request_id(self):
+        return self.movement.request_id
+
+    def cents(self, amount):
+        return amount * terms.USD_PER_UNIT[self.payout.currency]
+
+
+class History:
+    def __init__(self, evidence):
+        self.evidence = evidence
+        self.by_tag, self.legs = defaultdict(list), defaultdict(list)
+        for movement in evidence.movements.values():
+            self.legs[movement.request_id].append(movement)
+        self.by_staff, self.unexplained, self.sent = [], [], []
+        for payout in evidence.payouts.values():
+            self.by_tag[payout.tag].append(payout)
+            if payout.is_outside:
+                self.by_staff.append(payout)
+            elif sent := self._explain(payout):
+                self.sent.append(sent)
+            else:
+                self.unexplained.append(payout)
+        self.sent.sort(key=lambda one: one.at)
+        # Each summary that anyone was given, and the span within which it must have been true.
+        self.statements = [(c.began, c.ended, c.answer) for c in evidence.calls if c.answer]
+        self.statements += ((at, at, summary) for at, summary in evidence.callbacks)
+
+    def told_of(self, one):
+        """What was said of its request, and was not undone before it was reserved."""
+        return [
+            told
+            for _, ended, told in self.statements
+            if told["id"] == one.request_id and not self.evidence.was_lost(ended, by=one.at)
+        ]
+
+    def leg_of(self, request_id, payment):
+        """After a restore, each leg of a split is a request of its own, known by the leg's id."""
+        request_id = self.evidence.movements[request_id].request_id
+        return next((leg for leg in self.legs[request_id] if leg.payment == payment), None)
+
+    def returns_opened_for(self, movement, by):
+        """Those that the ledger had at that time."""
+        return [
+            rma
+            for rma in self.evidence.returns.values()
+            if rma.opened <= by and not self.evidence.was_lost(rma.opened, by)
+            if self.refund_of(rma) is movement
+        ]
+
+    def refund_of(self, rma):
+        """The leg that a return was opened for, if any."""
+        return rma.origin.subject and self.leg_of(rma.origin.subject, rma.origin.purchase.id)
+
+    def _explain(self, payout):
+        movement = self.evidence.movements.get(payout.tag)
+        reservations = [r for r in movement.reservations if r[0] <= payout.made] if movement else ()
+        if not reservations or not movement.origin.ticket:
+            return None
+        at, during = reservations[-1]
+        votes = [
+            call
+            for call in self.evidence.calls
+            if call.began <= at and not self.evidence.was_lost(call.began, by=at)
+            if _is_yes_to(movement, call)
+        ]
+        return Sent(payout, movement, at, during, votes)
+
+
+def _is_yes_to(movement, call):
+    if call.kind == "override":
+        return call is movement.origin
+    is_void = call.refusal or (call.answer and call.answer.get("counted") is False)
+    return (call.kind, call.subject) == ("approve", movement.request_id) and not is_void

@@ -1,0 +1,58 @@
+"""Caps hold, and no more is given on a payment than was paid. Every kind of value counts."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from tests.system.simulation import evidence as terms
+
+_ZONE = ZoneInfo(terms.TIMEZONE)
+
+
+def caps_passed(history):
+    """At the moment of each payout, over what was still worth something then."""
+    evidence = history.evidence
+    for one in history.sent:
+        now, day = one.payout.made, _day(evidence.clock(one.at))
+        live = {
+            s: s.cents(s.payout.amount if s is one else s.payout.worth(now))
+            for s in history.sent
+            if s is one or s.payout.made <= now < s.payout.died
+        }
+        days = {s: _days_counted_in(evidence, s, now) for s in live}
+        today = [s for s in live if days[s] == {day}]
+        this_month = [s for s in live if {d.month for d in days[s]} == {day.month}]
+        own = [s for s in live if s.movement.agent == one.movement.agent]
+        for name, used in {
+            "per_refund": sum(live[s] for s in live if s.request_id == one.request_id),
+            "daily": sum(live[s] for s in own if s in today),
+            "monthly": sum(live[s] for s in own if s in this_month),
+            "daily_count": sum(s in today for s in own),
+            "all_agents_daily": sum(live[s] for s in today),
+        }.items():
+            if (cap := getattr(evidence.caps, name)) and used > cap:
+                yield f"{one.payout.id} took {name} to {used}, past {cap}"
+
+
+def payments_exceeded(history):
+    """What staff gave counts if it was there to be read when the gateway set to work."""
+    for place, one in enumerate(history.sent):
+        payout = one.payout
+        if (purchase := history.evidence.purchases.get(payout.payment)) is None:
+            continue
+        earlier = [other.payout for other in history.sent[:place]]
+        earlier += (other for other in history.by_staff if other.made < one.during.began)
+        earlier = [other for other in earlier if other.payment == payout.payment]
+        given = payout.amount + sum(other.worth(payout.made) for other in earlier)
+        if given > purchase.amount:
+            ids = [other.id for other in earlier if other.worth(payout.made)]
+            yield f"{payout.id} took what was given to {given} of {purchase.amount}, after {ids}"
+
+
+def _days_counted_in(evidence, one, now):
+    """By the gateways' clock. If a restore has lost that, the processor's date may stand in."""
+    days = {_day(evidence.clock(one.at))}
+    return days | {_day(one.payout.made)} if evidence.was_lost(one.at, by=now) else days
+
+
+def _day(moment):
+    return datetime.fromtimestamp(moment, _ZONE).date()

@@ -1,0 +1,48 @@
+"""Everyone who acts in a run. Each public method of theirs is one thing that they do."""
+
+from tests.system.simulation.people.agents import Agents
+from tests.system.simulation.people.approvers import Approvers
+from tests.system.simulation.people.operators import Operators
+from tests.system.simulation.people.processors import Processors
+from tests.system.simulation.people.till import Till
+from tests.system.simulation.people.warehouse import Warehouse
+
+
+class People:
+    def __init__(self, fleet):
+        self.warehouse = Warehouse(fleet)
+        self.approvers = Approvers(fleet)
+        self.till = Till(fleet)
+        self.agents = Agents(fleet, self.approvers, self.warehouse, self.till)
+        self.operators = Operators(fleet, self.till)
+        self.processors = Processors(fleet)
+
+    def actions(self, features):
+        """What they do in a run with these features, and how often."""
+        agents, operators, processors = self.agents, self.operators, self.processors
+        actions = {
+            agents.ask: 12,
+            agents.rush: 3,
+            agents.repeat: 12,
+            agents.vary: 8,
+            agents.poll: 2,
+            agents.cancel: 2,
+            self.approvers.decide: 10,
+            self.approvers.override: 5,
+            operators.resolve: 3,
+            operators.freeze: 1.5,
+            operators.reconcile: 0.5,
+            processors.conclude: 6,
+            processors.post_webhooks: 5,
+            processors.refund_by_hand: 4,
+            processors.dispute: 0.5,
+        }
+        if features.store_credit:
+            actions |= {agents.convert: 7, self.till.redeem: 10, self.till.revoke: 3}
+        if features.returns:
+            actions |= {agents.open_return: 12, agents.ask_for_return: 12, self.warehouse.work: 6}
+        if features.invoices:
+            actions |= {processors.write_credit_note: 5}
+        if features.clock_jumps:
+            actions |= {operators.upset_clock: 9}
+        return actions

@@ -1,0 +1,79 @@
+"""Puts a ticket to the gateway, as the interface that takes its kind of value would."""
+
+from gateway.domain.actors import Actor, Role
+from gateway.domain.requests import Leg, PaymentRef, RefundRequest
+from gateway.pipeline import refund
+from gateway.services import store_credit
+from gateway.web.proxy.stripe import params
+from tests.system.simulation import evidence as terms
+
+
+async def submit(context, ticket, agent, key, named_by):
+    """`named_by` is the id by which to name a payment that has one: `intent` or `invoice`."""
+    if ticket.kind == terms.STORE_CREDIT:
+        order = _credit_order(ticket, key, named_by)
+        return (await store_credit.issue(context, Actor(Role.AGENT, agent), order, "api")).outcome
+    if ticket.kind == terms.REFUND:
+        return await refund.submit(context, _refund(ticket, agent, key, named_by))
+    return await refund.submit(context, _stripe_credit(ticket, agent, key))
+
+
+def _payment_id(purchase, named_by):
+    return getattr(purchase, named_by) or purchase.id
+
+
+def _refund(ticket, agent, key, named_by):
+    legs = tuple(
+        Leg(
+            processor_id=purchase.processor,
+            account=purchase.account,
+            payment_refs=(PaymentRef(id=_payment_id(purchase, named_by), param="id"),),
+            amount=amount,
+        )
+        for purchase, amount in ticket.legs
+    )
+    return RefundRequest(
+        agent_id=agent,
+        interface="api",
+        legs=legs,
+        reason=ticket.name,
+        metadata={"ticket": ticket.name},
+        return_id=ticket.return_id,
+        idempotency_key=key,
+    )
+
+
+def _credit_order(ticket, key, named_by):
+    [(purchase, amount)] = ticket.legs
+    return store_credit.CreditOrder(
+        customer_id=purchase.email,
+        amount=amount,
+        currency=purchase.currency,
+        credit_type="refund_conversion" if ticket.in_place_of else "goodwill",
+        expires_in_days=ticket.expires_in_days,
+        payment_id=None if ticket.is_goodwill else _payment_id(purchase, named_by),
+        refund_id=ticket.in_place_of,
+        return_id=ticket.return_id,
+        processor=purchase.processor,
+        account=purchase.account,
+        metadata={"ticket": ticket.name},
+        idempotency_key=key,
+    )
+
+
+def _stripe_credit(ticket, agent, key):
+    [(purchase, amount)] = ticket.legs
+    headers = params.StripeHeaders(account=purchase.account, api_version=None, idempotency_key=key)
+    route = {"agent_id": agent, "processor_id": purchase.processor}
+    if ticket.kind == terms.BALANCE_CREDIT:
+        form = {"amount": -amount, "currency": purchase.currency}
+        route["customer"], parse = purchase.customer, params.parse_balance_credit
+    else:
+        form, parse = credit_note_form(purchase, amount, ticket.cash), params.parse_credit_note
+    form["metadata[ticket]"] = ticket.name
+    return parse([(name, str(value)) for name, value in form.items()], headers, **route)
+
+
+def credit_note_form(purchase, amount, cash):
+    shares = {"refund_amount": cash, "credit_amount": amount - cash}
+    return {"invoice": purchase.invoice, "amount": amount, **shares}

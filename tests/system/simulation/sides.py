@@ -1,0 +1,114 @@
+"""Each sandbox, and how to sell through it and read what it has paid out."""
+
+import re
+from urllib.parse import urlencode
+
+from gateway.sandbox import Request, SquareSandbox, StripeSandbox
+from tests.system.simulation import evidence as terms
+from tests.system.simulation import merchant
+
+_TAG = re.compile(r"ref_[0-9a-f]+")
+_TICKET = re.compile(r"ticket-[0-9]+")
+
+
+class Stripe:
+    name = "stripe"
+    first_statuses = ("succeeded", "succeeded", "succeeded", "pending", "requires_action", "failed")
+    paid, dead = "succeeded", ("failed", "canceled")
+    states = {"requires_action": "pending", "canceled": "cancelled"}  # noqa: RUF012
+
+    def __init__(self, world, seed):
+        self.sandbox = StripeSandbox(merchant.API_KEYS[self.name], world.now, seed=seed)
+        self._has_invoices = world.features.invoices
+        self._charges = {}
+
+    def sell(self, amount, currency, account, email, **details):
+        """Returns the payment's ids."""
+        if not self._has_invoices:
+            charge = self.sandbox.add_charge(
+                amount, currency, account=account, email=email, **details
+            )
+            return {"id": charge["id"], "intent": charge["payment_intent"]}
+        customer = self.sandbox.add_customer(email, account=account)["id"]
+        invoice = self.sandbox.add_invoice(customer, amount, currency, **details)
+        intent = invoice["payments"]["data"][0]["payment"]["payment_intent"]
+        self._charges[invoice["id"]] = charge = intent["latest_charge"]
+        return {
+            "id": charge,
+            "intent": intent["id"],
+            "invoice": invoice["id"],
+            "customer": customer,
+        }
+
+    def write_credit_note(self, form, account):
+        """The dashboard does what the API does."""
+        headers = {
+            "Authorization": f"Bearer {self.sandbox.api_key}",
+            "Content-Type": "application/x-www-form-urlencoded",
+        } | ({"Stripe-Account": account} if account else {})
+        self.sandbox.handle(Request("POST", "/v1/credit_notes", headers, urlencode(form).encode()))
+
+    def payouts(self):
+        """The fields of each, and the status of its refund if it has one."""
+        refunds = {refund["id"]: refund for refund in self.sandbox.refunds()}
+        for note in self.sandbox.credit_notes() if self._has_invoices else ():
+            refund = refunds.pop(note["refunds"][0]["refund"]) if note["refunds"] else None
+            yield self._read(terms.CREDIT_NOTE, note, self._charges[note["invoice"]], refund)
+        for refund in refunds.values():
+            yield self._read(terms.REFUND, refund, refund["charge"], refund)
+        for credit in self.sandbox.customer_balance_transactions() if self._has_invoices else ():
+            if not credit["credit_note"]:
+                yield self._read(terms.BALANCE_CREDIT, credit, credit["customer"], None)
+
+    def _read(self, kind, made, payment, refund):
+        amount = -made["amount"] if kind == terms.BALANCE_CREDIT else made["amount"]
+        fields = _fields(made["id"], kind, payment, amount, made["currency"], str(made["metadata"]))
+        if refund is None:
+            return fields, self.paid
+        return fields | {"cash": refund["amount"], "refund_id": refund["id"]}, refund["status"]
+
+
+class Square:
+    name = "square"
+    first_statuses = ("PENDING", "PENDING", "PENDING", "COMPLETED", "COMPLETED", "REJECTED")
+    paid, dead = "COMPLETED", ("FAILED", "REJECTED")
+    states = {"COMPLETED": "succeeded", "REJECTED": "failed"}  # noqa: RUF012
+
+    def __init__(self, world, seed):
+        self.sandbox = SquareSandbox(
+            merchant.API_KEYS[self.name],
+            world.now,
+            seed=seed,
+            key_lifetime_seconds=world.rng.choice([1, 3600, 86400]),
+            list_lag_seconds=world.rng.choice([0, 60]),
+        )
+
+    def sell(self, amount, currency, account, email, **details):
+        return {"id": self.sandbox.add_payment(amount, currency, email=email, **details)["id"]}
+
+    def payouts(self):
+        for refund in self.sandbox.refunds():
+            money, words = refund["amount_money"], refund.get("reason", "")
+            amount, payment = money["amount"], refund["payment_id"]
+            fields = _fields(refund["id"], terms.REFUND, payment, amount, money["currency"], words)
+            yield fields | {"cash": amount, "refund_id": refund["id"]}, refund["status"]
+
+
+def tag_in(text):
+    return _found(_TAG, text)
+
+
+def _fields(payout_id, kind, payment, amount, currency, words):
+    return {
+        "id": payout_id,
+        "kind": kind,
+        "payment": payment,
+        "amount": amount,
+        "currency": currency.upper(),
+        "tag": tag_in(words),
+        "ticket": _found(_TICKET, words),
+    }
+
+
+def _found(pattern, text):
+    return match[0] if (match := pattern.search(text)) else None
