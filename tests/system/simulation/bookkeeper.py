@@ -26,7 +26,8 @@ class Bookkeeper:
     def __init__(self, world, disk):
         self._world, self._disk, self._evidence = world, disk, world.evidence
         self._states = {}
-        self._callbacks = set()
+        # The ids of callbacks and redemptions.
+        self._seen = set()
 
     def note_commit(self, call):
         """`call` is what the gateway was working on."""
@@ -70,8 +71,8 @@ class Bookkeeper:
 
     def _note_callbacks(self):
         for event_id, body in self._disk.rows(_CALLBACKS):
-            if event_id not in self._callbacks:
-                self._callbacks.add(event_id)
+            if event_id not in self._seen:
+                self._seen.add(event_id)
                 summary = json.loads(body)["data"]
                 self._evidence.callbacks.append((self._world.now(), summary))
                 self._world.note("callbacks", summary["state"], summary["id"])
@@ -79,7 +80,10 @@ class Bookkeeper:
     def _note_credit(self, call):
         evidence, now = self._evidence, self._world.now()
         for row in self._disk.rows("SELECT id, credit_id, amount FROM redemptions"):
-            evidence.redemptions.setdefault(row["id"], Redemption(*row, now, call))
+            # A release records what was spent before the restore, and spends nothing itself.
+            if row["id"] not in self._seen and call.kind != "release":
+                evidence.redemptions[row["id"]] = Redemption(*row, now, call)
+            self._seen.add(row["id"])
         for credit_id, status in self._disk.rows("SELECT id, status FROM store_credits"):
             payout = evidence.payouts.get(credit_id) or self._note_issue(credit_id)
             if status == "revoked" and payout.revoked > now:

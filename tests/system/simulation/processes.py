@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import traceback
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from gateway.app.runtime import open_context
 from gateway.domain.errors import GatewayError, Unavailable
@@ -21,15 +22,8 @@ from tests.system.simulation.world import Hazards
 _CURRENT = contextvars.ContextVar("process", default=None)
 # Tasks inherit it, so each commit can be traced to the call or the job that led to it.
 _CALL = contextvars.ContextVar("call")
-_JOBS = (
-    recovery.recover_due,
-    webhooks.follow_due,
-    holds.expire_holds,
-    escalation.follow_up_due,
-    sync.sync_due,
-)
 # The real job polls for as long as it takes. This one gives up, until there is work to do.
-_READINESS_PAUSES = (1, 4)
+_READINESS_PAUSES = (0.1, 1, 4, 0)
 _NO_HAZARDS = Hazards()
 
 
@@ -75,7 +69,8 @@ class Process:
 
     def get_ready(self):
         if self._is_server and not self.context.readiness.is_complete:
-            self._start_pass(_get_ready)
+            for job in self._fleet.readiness_jobs:
+                self._start_pass(job)
 
     def _start_pass(self, job):
         if job not in self._passes or self._passes[job].done():
@@ -131,19 +126,28 @@ class Process:
 
 
 def _jobs_for(features):
-    """The rest would find nothing to do, and take time over it."""
-    for_returns = (lifecycle.expire_due, approval.send_cleared) if features.returns else ()
-    for_credit = (store_credit.expire_due,) if features.store_credit else ()
-    return (*_JOBS, *for_returns, *for_credit)
+    """As a server has them, but for those that would find nothing to do, and take time over it."""
+    shared = [recovery.correct_schedules, holds.expire_holds, escalation.follow_up_due]
+    for_each = [recovery.recover_due, webhooks.follow_due, sync.sync_due]
+    if features.returns:
+        shared.append(lifecycle.expire_due)
+        for_each.append(approval.send_cleared)
+    if features.store_credit:
+        shared.append(store_credit.expire_due)
+    return shared + [
+        partial(job, processor_id=name) for name in features.processors for job in for_each
+    ]
 
 
-async def _get_ready(context):
-    for pause in (0, *_READINESS_PAUSES):
-        await asyncio.sleep(pause)
+async def _get_ready(context, processor_id):
+    readiness = context.readiness
+    own = {account for account in context.accounts() if account.processor_id == processor_id}
+    for pause in _READINESS_PAUSES:
         with suppress(Unavailable):
-            await sync.get_ready(context)
-        if context.readiness.is_complete:
+            await sync.get_ready(context, processor_id)
+        if own <= readiness.caught_up & readiness.imported:
             return
+        await asyncio.sleep(pause)
 
 
 class Fleet:
@@ -151,6 +155,7 @@ class Fleet:
         self.world, self.config, self.disk, self.upstream = world, config, disk, upstream
         self.bookkeeper = Bookkeeper(world, disk)
         self.jobs = _jobs_for(world.features)
+        self.readiness_jobs = [partial(_get_ready, processor_id=name) for name in upstream.sides]
         world.loop.set_task_factory(self._new_task)
         self._names = ("first", "second")[:size]
         self.start()

@@ -1,6 +1,7 @@
 """Safeguards to take out, one at a time, to show that the model notices."""
 
 import itertools
+from datetime import timedelta
 from unittest.mock import patch
 
 from gateway.domain.states import PAID
@@ -48,6 +49,21 @@ def _proof():
     return patch.object(StripeProcessor, "send", assuming_the_best)
 
 
+def _claims():
+    """A return, or a refund that ended unpaid, can be made good again."""
+    return patch("gateway.pipeline.claims._conflicts", side_effect=lambda *_: iter(()))
+
+
+def _credit_freeze():
+    """Store credit can be spent as soon as a backup has been restored."""
+    return patch("gateway.ledger.store_credits.freeze_all", return_value=0)
+
+
+def _schedules():
+    """A time that a wrong clock wrote is waited for."""
+    return patch("gateway.pipeline.recovery.CLOCK_SKEW", timedelta(days=365))
+
+
 def _quorum():
     """One approver is always enough."""
     return patch("gateway.pipeline.authority.Authority.still_needed", return_value=0)
@@ -60,6 +76,9 @@ SAFEGUARDS = {
     "stable-key": (_stable_key, model.AT_MOST_ONCE),
     "key-lifetime": (_key_lifetime, model.AT_MOST_ONCE),
     "proof": (_proof, model.TRUE_ANSWERS),
+    "claims": (_claims, model.MADE_GOOD_ONCE),
+    "credit-freeze": (_credit_freeze, model.CREDIT_HOLDS),
+    "schedules": (_schedules, model.LIVENESS),
     "quorum": (_quorum, model.NO_WAY_ROUND),
 }
 

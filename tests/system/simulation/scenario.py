@@ -82,7 +82,7 @@ def _seams(world, seed):
         ),
         # Waiting out a lease ten times a second would take most of a run's time.
         "gateway.pipeline.settle._POLL_SECONDS": 1.5,
-        "gateway.pipeline.context._POLL_SECONDS": 0.4,
+        "gateway.pipeline.readiness._POLL_SECONDS": 0.4,
     }
 
 
@@ -211,7 +211,9 @@ class _Run:
     async def _go_quiet(self):
         """Nothing fails any more. The jobs run, and a person answers only what they are asked."""
         await self._people.warehouse.clear_shelves()
-        for pause in (_HOUR, 3 * _HOUR, HOLDS_LAST):
+        # The first pass after a clock was wrong only puts the schedules right.
+        extra = (_HOUR,) if self._world.features.clock_jumps else ()
+        for pause in (*extra, _HOUR, 3 * _HOUR, HOLDS_LAST):
             await asyncio.sleep(pause)
             await asyncio.wait(self._fleet.serving()[0].run_jobs())
             if pause > _HOUR:

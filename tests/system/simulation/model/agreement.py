@@ -13,30 +13,36 @@ def between(evidence, payouts, rows):
     unmatched = {
         row["id"] if row["request_id"] else row["processor_refund_id"]: row for row in rows
     }
-    for payout in payouts:
-        # Of what staff give, only refunds are listed for the gateway to find.
-        if payout.state == "lost" or (payout.is_outside and not payout.cash):
-            continue
-        theirs = _as_paid(evidence, payout)
-        row = unmatched.pop(payout.refund_id if payout.is_outside else payout.tag, None)
+    for key, theirs in (entry for payout in payouts for entry in _entries(evidence, payout)):
+        row = unmatched.pop(key, None)
         if row is None:
             if theirs["state"] in PAID:
-                yield f"{payout.id} moved money, and is not in the ledger"
+                yield f"{key} moved money, and is not in the ledger"
         elif differences := {k: (v, row[k]) for k, v in theirs.items() if v != row[k]}:
-            yield f"{payout.id} differs, as (paid, recorded): {differences}"
+            yield f"{key} differs, as (paid, recorded): {differences}"
     for row in unmatched.values():
         if row["state"] in PAID:
             yield f"{row['id']} is {row['state']}, and the customer does not have it"
 
 
-def _as_paid(evidence, payout):
-    """The columns of its row, as they should be."""
+def _entries(evidence, payout):
+    """The rows that it should have: by what each is known, and its columns."""
     columns = {"state": payout.state, "account": payout.account}
     if payout.payment in evidence.purchases:
         columns["payment_id"] = payout.payment
-    if payout.is_outside:
-        return columns | {"amount": payout.cash}
-    columns |= {"kind": payout.kind, "amount": payout.amount}
+    if not payout.is_outside:
+        if payout.state != "lost":
+            yield payout.tag, columns | _as_sent(evidence, payout)
+        return
+    # The staff's credit note is recorded as its refund, and the credit beside that.
+    if payout.cash:
+        yield payout.refund_id, columns | {"amount": payout.cash}
+    if credit := payout.amount - payout.cash:
+        yield payout.id, columns | {"amount": credit, "state": "succeeded"}
+
+
+def _as_sent(evidence, payout):
+    columns = {"kind": payout.kind, "amount": payout.amount}
     if movement := evidence.movements.get(payout.tag):
         columns["agent_id"] = movement.agent
     if payout.kind == terms.STORE_CREDIT:

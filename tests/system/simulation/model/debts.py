@@ -1,6 +1,7 @@
 """What is owed is paid once: a return, or a refund that ended unpaid, in any form by any path."""
 
 from itertools import combinations
+from math import inf
 
 from tests.system.simulation.evidence import Movement, Return
 
@@ -45,16 +46,18 @@ def _shared_debt(history, first, second):
     ours, theirs = (made_good_by(history, one.movement, second.at) for one in (first, second))
     if shared := [debt for debt in ours if debt in theirs]:
         return shared[0]
-    return _retried_debt(ours, theirs) or _retried_debt(theirs, ours)
+    return _retried_debt(first, ours, theirs) or _retried_debt(second, theirs, ours)
 
 
-def _retried_debt(ours, theirs):
-    """An unpaid refund that one payout stands in for, and that the other asked for again."""
+def _retried_debt(one, ours, theirs):
+    """An unpaid refund that `one` stands in for, and that the other payout asked for again."""
     payer, *replaced = (debt for debt in theirs if isinstance(debt, Movement))
     for debt in (debt for debt in ours[1:] if isinstance(debt, Movement)):
-        if _is_identical(debt, payer) and payer.created > debt.created:
-            return debt
-        if debt.was_denied and any(o.was_denied and _is_identical(debt, o) for o in replaced):
+        retries = [payer] if payer.created > debt.created else []
+        retries += (other for other in replaced if other.was_denied and debt.was_denied)
+        # Once it is paid as it was asked for, the same call is a repeat, or else a new refund.
+        paid = one.at if one.ticket.kind == debt.origin.ticket.kind else inf
+        if any(_is_identical(debt, retry) and retry.created < paid for retry in retries):
             return debt
     return None
 

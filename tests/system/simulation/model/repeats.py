@@ -34,8 +34,8 @@ def _double(evidence, first, second):
         return None if earlier.state == "lost" else f"both pay {earlier.tag}"
     if min(earlier.died, earlier.cash_died) <= later.made:
         return None
-    if _is_identical(first, second) and not _was_forgotten(evidence, first, second):
-        older, newer = sorted((first, second), key=lambda one: one.movement.created)
+    older, newer = sorted((first, second), key=lambda one: one.movement.created)
+    if _is_repeat(older, newer) and not _was_forgotten(evidence, first, second):
         if _is_in_window(evidence, older, newer.movement.created):
             return f"both pay {earlier.ticket}, within the duplicate window"
         if _key_had_led_to(evidence, older, newer):
@@ -46,11 +46,11 @@ def _double(evidence, first, second):
     return None
 
 
-def _is_identical(first, second):
-    """Two returns are two debts, though the words and the amount are the same."""
-    payment, returns = first.payout.payment, {first.ticket.return_id, second.ticket.return_id}
-    is_same = first.ticket.content(payment) == second.ticket.content(payment)
-    return is_same and len(returns - {None}) < 2
+def _is_repeat(older, newer):
+    """A return that the first was not for is another debt, though the words are the same."""
+    payment = older.payout.payment
+    is_same = older.ticket.content(payment) == newer.ticket.content(payment)
+    return is_same and newer.ticket.return_id in (None, older.ticket.return_id)
 
 
 def _was_forgotten(evidence, first, second):

@@ -14,7 +14,7 @@ class People:
         self.approvers = Approvers(fleet)
         self.till = Till(fleet)
         self.agents = Agents(fleet, self.approvers, self.warehouse, self.till)
-        self.operators = Operators(fleet, self.till)
+        self.operators = Operators(fleet)
         self.processors = Processors(fleet)
 
     def actions(self, features):

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from gateway.domain.time import Period, from_millis
-from gateway.ledger import controls, movements
+from gateway.ledger import controls, movements, restores
 from gateway.pipeline import recovery
 from gateway.reconcile import report
 from tests.system.simulation.merchant import AGENTS
@@ -13,15 +13,14 @@ from tests.system.simulation.people.person import OPERATOR, Person, told
 _HOUR, _DAY = 3600, 86400
 _CLOCK_ERRORS = (3, 40, 600, 2 * _HOUR, 7 * _HOUR, 26 * _HOUR, 3 * _DAY)
 _ALERTED = """
-    SELECT movement_id FROM alerts WHERE kind LIKE '%unresolved' AND closed_at IS NULL
-    ORDER BY movement_id
+    SELECT subject FROM alerts WHERE kind LIKE '%unresolved' AND closed_at IS NULL
+    ORDER BY subject
 """
 
 
 class Operators(Person):
-    def __init__(self, fleet, till):
+    def __init__(self, fleet):
         super().__init__(fleet)
-        self._till = till
         self._backup = None
         self._last_orders = {}
 
@@ -63,6 +62,7 @@ class Operators(Person):
         self._disk.replace_with(copy)
         self._fleet.bookkeeper.note_restore(backed_up)
         self._world.note("operators", "restore")
+        self._disk.transact(lambda tx: restores.mark_restored(tx, self._world.clock()))
         for agent, order in self._last_orders.items():
             self._disk.transact(self._carrying_out(order, agent))
         self._fleet.start()

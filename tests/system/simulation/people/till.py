@@ -25,10 +25,24 @@ class Till(Person):
             await self._revoke(self._rng.choice(issued))
 
     async def release_restored_credit(self):
-        """The gateway has no freeze on restored credit yet, so there is nothing to release."""
+        """Put back what the restore lost: each revocation, and what the till says was spent."""
+        survivors = [credit for credit in self._credits() if credit.state != "lost"]
+        await asyncio.sleep(self._rng.choice([0, 5, 3600]))
+        for credit in survivors:
+            terminal = await self._fleet.terminal()
+            if credit.revoked < self._world.now():
+                await self._revoke(credit, terminal)
+            await self._release(credit, terminal)
+
+    async def _release(self, credit, terminal):
+        async def work(context):
+            unspent = credit.amount - self._evidence.spent(credit.id)
+            await store_credit.release(context, OPERATOR, credit.id, unspent=unspent)
+
+        await self._call("release", OPERATOR.name, work, terminal, subject=credit.id)
 
     async def _pay(self, credit, amount):
-        order = next(self._orders)
+        order, began = next(self._orders), self._world.now()
 
         async def work(context):
             done = await store_credit.redeem(
@@ -39,6 +53,8 @@ class Till(Person):
 
         for pause in (0, 1, 30):
             await asyncio.sleep(pause)
+            if self._evidence.was_lost(began):
+                return  # Its key may be gone, and the operator will account for it.
             details = {"key": order, "subject": credit.id, "amount": amount}
             call = await self._call("redeem", OPERATOR.name, work, **details)
             # Even an answer that was sent can fail to reach the till.
