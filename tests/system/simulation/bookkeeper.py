@@ -1,12 +1,16 @@
 """Watches each commit, and puts in evidence what a restore would otherwise take with it."""
 
 import json
+from math import inf
 
 from gateway.ledger import store_credits
 from tests.system.simulation import evidence as terms
 from tests.system.simulation.evidence import Books, Movement, Payout, Redemption, Return
 
 _STATES = "SELECT id, state FROM movements WHERE request_id IS NOT NULL ORDER BY rowid"
+_OUTSIDE_NOTES = """
+    SELECT processor_refund_id FROM movements WHERE request_id IS NULL AND kind = 'credit_note'
+"""
 _CALLBACKS = """
     SELECT id, body FROM events JOIN deliveries ON event_id = id
     WHERE endpoint LIKE 'agent:%' ORDER BY events.rowid
@@ -35,6 +39,8 @@ class Bookkeeper:
         self._note_callbacks()
         if self._world.features.store_credit:
             self._note_credit(call)
+        if self._world.features.invoices:
+            self._note_outside_notes()
         if call.kind == "open return":
             for (rma,) in self._disk.rows("SELECT id FROM returns"):
                 self._evidence.returns.setdefault(rma, Return(rma, self._world.now(), call))
@@ -44,6 +50,8 @@ class Bookkeeper:
         self._evidence.restores.append((backed_up, now))
         self._states = dict(self._disk.rows(_STATES))
         for payout in self._evidence.payouts.values():
+            if payout.recorded > backed_up:
+                payout.recorded = inf
             if payout.kind == terms.STORE_CREDIT and payout.made > backed_up:
                 payout.state, payout.died = "lost", min(payout.died, now)
 
@@ -63,6 +71,8 @@ class Bookkeeper:
         new = Movement(movement_id, *facts, now, call)
         movement = self._evidence.movements.setdefault(movement_id, new)
         movement.was_denied |= state == "denied"
+        if state not in (*terms.PAID, *terms.OPEN):
+            movement.ended_unpaid = min(movement.ended_unpaid, now)
         # Store credit is reserved and issued in one commit.
         if state == ("succeeded" if row["kind"] == terms.STORE_CREDIT else "sending"):
             movement.reservations.append((now, call))
@@ -76,6 +86,11 @@ class Bookkeeper:
                 summary = json.loads(body)["data"]
                 self._evidence.callbacks.append((self._world.now(), summary))
                 self._world.note("callbacks", summary["state"], summary["id"])
+
+    def _note_outside_notes(self):
+        for (note_id,) in self._disk.rows(_OUTSIDE_NOTES):
+            if note := self._evidence.payouts.get(note_id):
+                note.recorded = min(note.recorded, self._world.now())
 
     def _note_credit(self, call):
         evidence, now = self._evidence, self._world.now()

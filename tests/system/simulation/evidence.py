@@ -93,6 +93,8 @@ class Call:
     began: float
     ticket: Ticket | None = None
     key: str | None = None
+    # Which of a payment's ids the agent used: "id", "intent" or "invoice".
+    named_by: str | None = None
     # The request, return or store credit that it is about.
     subject: str | None = None
     purchase: Purchase | None = None
@@ -133,6 +135,8 @@ class Payout:
     # When nothing was left of it. Store credit dies if it is revoked unspent, or lost.
     died: float = inf
     revoked: float = inf
+    # Since when the ledger has had it, if it is a credit note of the staff's.
+    recorded: float = inf
 
     def worth(self, moment):
         if moment >= self.died:
@@ -153,6 +157,7 @@ class Movement:
     # What the gateway was working on when it wrote it.
     origin: Call
     was_denied: bool = False
+    ended_unpaid: float = inf
     # When, and during what. A restore can bring a hold back, to be reserved a second time.
     reservations: list[tuple[float, Call]] = field(default_factory=list)
 

@@ -28,7 +28,7 @@ def made_good_by(history, movement, moment):
 
 def _links(history, debt, moment):
     if isinstance(debt, Return):
-        return [history.refund_of(debt)]
+        return []
     origin, ticket = debt.origin, debt.origin.ticket
     replaced = origin.subject if origin.kind == "override" else ticket.in_place_of
     return [
@@ -46,14 +46,15 @@ def _shared_debt(history, first, second):
     ours, theirs = (made_good_by(history, one.movement, second.at) for one in (first, second))
     if shared := [debt for debt in ours if debt in theirs]:
         return shared[0]
-    return _retried_debt(first, ours, theirs) or _retried_debt(second, theirs, ours)
+    return _retried(history, first, ours, theirs) or _retried(history, second, theirs, ours)
 
 
-def _retried_debt(one, ours, theirs):
+def _retried(history, one, ours, theirs):
     """An unpaid refund that `one` stands in for, and that the other payout asked for again."""
     payer, *replaced = (debt for debt in theirs if isinstance(debt, Movement))
-    for debt in (debt for debt in ours[1:] if isinstance(debt, Movement)):
-        retries = [payer] if payer.created > debt.created else []
+    unpaid = (history.refund_of(debt) if isinstance(debt, Return) else debt for debt in ours[1:])
+    for debt in filter(None, unpaid):
+        retries = [payer] if payer.created >= debt.ended_unpaid else []
         retries += (other for other in replaced if other.was_denied and debt.was_denied)
         # Once it is paid as it was asked for, the same call is a repeat, or else a new refund.
         paid = one.at if one.ticket.kind == debt.origin.ticket.kind else inf

@@ -34,18 +34,29 @@ def caps_passed(history):
 
 
 def payments_exceeded(history):
-    """What staff gave counts if it was there to be read when the gateway set to work."""
     for place, one in enumerate(history.sent):
         payout = one.payout
         if (purchase := history.evidence.purchases.get(payout.payment)) is None:
             continue
-        earlier = [other.payout for other in history.sent[:place]]
-        earlier += (other for other in history.by_staff if other.made < one.during.began)
-        earlier = [other for other in earlier if other.payment == payout.payment]
-        given = payout.amount + sum(other.worth(payout.made) for other in earlier)
+        worth = {other.payout: other.payout.worth(payout.made) for other in history.sent[:place]}
+        worth |= {other: _in_sight(other, one) for other in history.by_staff}
+        earlier = {p.id: amount for p, amount in worth.items() if p.payment == payout.payment}
+        given = payout.amount + sum(earlier.values())
         if given > purchase.amount:
-            ids = [other.id for other in earlier if other.worth(payout.made)]
-            yield f"{payout.id} took what was given to {given} of {purchase.amount}, after {ids}"
+            yield f"{payout.id} took what was given to {given} of {purchase.amount}, after {earlier}"
+
+
+def _in_sight(by_staff, one):
+    """How much of it was there to be read when the gateway set to work on `one`.
+
+    A charge shows its refunds. The credit in a note shows on the invoice, which a first request
+    reads only if it names it. Otherwise the gateway knows of it once it has synced.
+    """
+    if by_staff.made >= one.during.began:
+        return 0
+    reads_invoice = one.during.named_by in (None, "invoice") or one.ticket.kind == terms.CREDIT_NOTE
+    unseen = 0 if reads_invoice or by_staff.recorded < one.at else by_staff.amount - by_staff.cash
+    return by_staff.worth(one.payout.made) - unseen
 
 
 def _days_counted_in(evidence, one, now):

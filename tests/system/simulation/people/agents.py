@@ -252,7 +252,9 @@ class Agents(Person):
             outcome = await interfaces.submit(context, ticket, agent, key, named_by)
             return told(outcome.record, outcome.repeat)
 
-        return await self._call("ask", agent, work, process, ticket=ticket, key=key)
+        return await self._call(
+            "ask", agent, work, process, ticket=ticket, key=key, named_by=named_by
+        )
 
     async def _open_return(self, purchase, agent, request_id=None):
         order = intake.ReturnOrder(

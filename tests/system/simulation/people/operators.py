@@ -12,6 +12,8 @@ from tests.system.simulation.people.person import OPERATOR, Person, told
 
 _HOUR, _DAY = 3600, 86400
 _CLOCK_ERRORS = (3, 40, 600, 2 * _HOUR, 7 * _HOUR, 26 * _HOUR, 3 * _DAY)
+# How long the manual says to wait, so that every refund is in its processor's list.
+_UNTIL_LISTED = 300
 _ALERTED = """
     SELECT subject FROM alerts WHERE kind LIKE '%unresolved' AND closed_at IS NULL
     ORDER BY subject
@@ -58,7 +60,7 @@ class Operators(Person):
         backed_up, copy = self._backup
         self._fleet.stop()
         await self._upstream.wait_until_idle()
-        await asyncio.sleep(self._rng.choice([1, 30, 300]))
+        await asyncio.sleep(_UNTIL_LISTED)
         self._disk.replace_with(copy)
         self._fleet.bookkeeper.note_restore(backed_up)
         self._world.note("operators", "restore")
