@@ -50,9 +50,9 @@ def verify(
         )
         with opening as snapshot:
             if file:
-                report = verify_backup(loaded, snapshot, anchors)
+                report = _verify_backup(loaded, snapshot, anchors)
             else:
-                report = verification.verify(snapshot, _signer(loaded), anchors)
+                report = verification.verify(snapshot, signer_of(loaded), anchors)
     if as_json:
         terminal.print_json(report_as_json(report))
     else:
@@ -76,7 +76,7 @@ def backup(
     if not os.path.lexists(path) and (taken := outputs.taken_by(path, [loaded])):
         common.fail(f"{path} is {taken}, or a part of it. Name a new file.")
     with common.clear_errors(), open_snapshot(server.data_dir, loaded.database_url()) as snapshot:
-        report = back_up(snapshot, path, _signer(loaded))
+        report = back_up(snapshot, path, signer_of(loaded))
     print_report(report)
     if report.problems:
         common.fail(f"{path} was written, but does not verify. Keep your older backups.")
@@ -99,7 +99,7 @@ def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
         from gateway.ledger.admin.transfer import DoesNotVerify, transfer
 
         try:
-            counts, report = transfer(path, url, _signer(loaded))
+            counts, report = transfer(path, url, signer_of(loaded))
         except DoesNotVerify as refusal:
             print_report(refusal.report)
             common.fail("nothing was migrated")
@@ -108,20 +108,20 @@ def migrate(config: ConfigOption = DEFAULT_CONFIG) -> None:
     typer.echo(f"The ledger is now in PostgreSQL. {path} is kept, and can no longer be served.")
 
 
-def verify_backup(
+def _verify_backup(
     config: "Config", backup: "Snapshot", anchors: "Sequence[Anchor]" = ()
 ) -> "Report":
     """One from before a rotation holds no endorsement by today's key, so the ledger's is read."""
     from gateway.ledger.admin.verification import verify
 
-    signer = _signer(config)
+    signer = signer_of(config)
     report = verify(backup, signer, anchors)
     if signer and report.checkpoints_by_other_keys:
         return verify(backup, signer.trusting(_endorsed_in_ledger(config, signer)), anchors)
     return report
 
 
-def _signer(config: "Config") -> "Signer | None":
+def signer_of(config: "Config") -> "Signer | None":
     """`None` if there is no key. One made here would have signed nothing."""
     from gateway.auth import signing_key
 

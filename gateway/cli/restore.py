@@ -7,7 +7,7 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
-from gateway.cli.ledger import print_report, report_as_json, verify_backup
+from gateway.cli.ledger import print_report, report_as_json, signer_of
 from gateway.domain.time import iso, system_clock
 from gateway.support import terminal
 from gateway.support.text import counted, printable
@@ -61,7 +61,7 @@ def restore(
         url = loaded.database_url()
         order = restoring.Order(
             backup=backup,
-            check=lambda snapshot: verify_backup(loaded, snapshot),
+            signer=signer_of(loaded),
             actor=common.operator(),
             now=system_clock(),
             is_key_lost=lost_key,
@@ -77,7 +77,10 @@ def restore(
                 print_report(refusal.report)
             advice = "Try an older backup."
             if restoring.lacks_only_its_key(refusal.report):
-                advice = "Put its signing key back. If that is gone for good, pass --lost-key."
+                advice = (
+                    "Put the signing key back if it is missing, or list the earlier public key if "
+                    "it was rotated. If you have neither, pass --lost-key."
+                )
             common.fail(f"{backup} does not verify, so nothing was restored. {advice}")
     if as_json:
         terminal.print_json(_summary(restored))

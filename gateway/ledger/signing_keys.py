@@ -28,7 +28,7 @@ def register(tx: Transaction, signer: Signer, now: datetime, replaced: Signer | 
     earlier = {*signer.previous_keys, *(found or ())}
     if replaced:
         earlier |= {replaced.public_key, *(tx.read(_endorsed(replaced)) or ())}
-        _retire(tx, replaced.public_key, own, now)
+        retire(tx, replaced.public_key, own, now)
     elif found is None:
         # It was changed while the gateway was stopped, so there is only the ledger's word.
         earlier |= tx.read(_on_record())
@@ -51,7 +51,16 @@ def endorsed_by(signer: Signer, snapshot: Snapshot) -> set[PublicKey]:
     return query.read_rows(list(snapshot.rows(query.sql, query.params))) or set()
 
 
-def _retire(tx: Transaction, key: PublicKey, successor: PublicKey, now: datetime) -> None:
+def retired_in(snapshot: Snapshot) -> dict[PublicKey, PublicKey]:
+    """Each key that has been retired, with its successor."""
+    rows = snapshot.rows(
+        "SELECT name, value FROM ledger_values WHERE name LIKE ?", [f"{_RETIRED}%"]
+    )
+    parse = PublicKey.parse
+    return {parse(row["name"].removeprefix(_RETIRED)): parse(row["value"]) for row in rows}
+
+
+def retire(tx: Transaction, key: PublicKey, successor: PublicKey, now: datetime) -> None:
     statement = "INSERT INTO ledger_values (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING"
     if tx.execute(statement, [f"{_RETIRED}{key}", str(successor)]):
         detail = {"retired": str(key), "successor": str(successor)}

@@ -136,6 +136,28 @@ def test_older_checkpoints_and_backups_verify_after_each_rotation(gateway, cli):
     assert "false signature" in verify(cli, exits=1)["problems"][0]["message"]
 
 
+@pytest.mark.both_databases
+def test_restoring_a_backup_from_before_a_rotation_does_not_undo_it(gateway, cli):
+    old_key, old_link = (
+        (gateway.directory / "data/signing.key").read_text(),
+        gateway.link(hold(gateway)),
+    )
+    sign_something(gateway)
+    cli("ledger", "backup", "old.db")
+    replace_key(gateway)
+    reload(gateway)
+    gateway.stop()
+
+    for replaced in ("descendant", "restored"):
+        assert (
+            json.loads(cli("ledger", "restore", "old.db", "--json").stdout)["replaced"] == replaced
+        )
+        assert_every_signature_verifies(cli)
+
+    replace_key(gateway, key=old_key)
+    assert gateway.start().http.get(old_link).status_code == 404
+
+
 def test_without_the_ledger_an_older_backup_needs_its_public_key(gateway, cli):
     sign_something(gateway)
     cli("ledger", "backup", "old.db")

@@ -15,9 +15,10 @@ from gateway.domain.credits import CreditStatus
 from gateway.domain.money import Money
 from gateway.domain.states import State
 from gateway.domain.time import from_millis
-from gateway.ledger import store_credits
-from gateway.ledger.admin.verification import Report
+from gateway.ledger import signing_keys, store_credits
+from gateway.ledger.admin.verification import verify
 from gateway.ledger.db.sql import LedgerError, Row, Snapshot
+from gateway.support.signing import PublicKey, Signer
 
 Opener = Callable[[], AbstractContextManager[Snapshot]]
 
@@ -79,16 +80,18 @@ class Findings:
     frozen_agents: list[str] = field(default_factory=list)
     redemptions: list[tuple[str, store_credits.Keyed]] = field(default_factory=list)
     revoked_credits: list[str] = field(default_factory=list)
+    # Each with its successor.
+    retired_keys: dict[PublicKey, PublicKey] = field(default_factory=dict)
 
 
-def find(backup: Snapshot, open_replaced: Opener, check: Callable[[Snapshot], Report]) -> Findings:
+def find(backup: Snapshot, open_replaced: Opener, signer: Signer | None) -> Findings:
     findings = Findings(Replaced.DESCENDANT)
 
-    def verify(_backup: Snapshot, replaced: Snapshot, _findings: Findings) -> None:
-        if problems := check(replaced).problems:
+    def check(_backup: Snapshot, replaced: Snapshot, _findings: Findings) -> None:
+        if problems := verify(replaced, signer).problems:
             raise LedgerError(problems[0].message)
 
-    for read in (_journal, _erasures, _freezes, _redemptions, _revocations, verify):
+    for read in (_journal, _erasures, _freezes, _redemptions, _revocations, _keys, check):
         try:
             with open_replaced() as replaced:
                 read(backup, replaced, findings)
@@ -191,6 +194,10 @@ def _revocations(backup: Snapshot, replaced: Snapshot, findings: Findings) -> No
     is_open = f"SELECT id FROM store_credits WHERE id = ? AND status <> '{CreditStatus.REVOKED}'"
     for credit_id in _values(replaced, revoked):
         findings.revoked_credits.extend(_values(backup, is_open, credit_id))
+
+
+def _keys(_backup: Snapshot, replaced: Snapshot, findings: Findings) -> None:
+    findings.retired_keys = signing_keys.retired_in(replaced)
 
 
 def _money(detail: dict[str, Any]) -> Money:

@@ -7,23 +7,22 @@ it replaces, and marked as restored. Only then does it take that ledger's place,
 import asyncio
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from gateway.domain.credits import Credit, CreditStatus
 from gateway.domain.time import from_millis
-from gateway.ledger import controls, restores, store_credits
+from gateway.ledger import controls, restores, signing_keys, store_credits
 from gateway.ledger.admin import losses
 from gateway.ledger.admin.backup import write_copy
 from gateway.ledger.admin.losses import Findings, Opener, Replaced
-from gateway.ledger.admin.verification import Report
+from gateway.ledger.admin.verification import Report, verify
 from gateway.ledger.db import connection, sqlite, sqlite_file, sqlite_swap
 from gateway.ledger.db.sql import LedgerError, Snapshot, Transaction
-
-Check = Callable[[Snapshot], Report]
+from gateway.support.signing import Signer
 
 
 class BadBackup(Exception):
@@ -34,8 +33,8 @@ class BadBackup(Exception):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Order:
     backup: Path
-    # Verifies a ledger, with whatever keys the caller has.
-    check: Check
+    # Today's signing key, unless it is gone.
+    signer: Signer | None
     actor: str
     now: datetime
     # Accept signatures that cannot be checked, because their key is gone.
@@ -55,6 +54,8 @@ class Restored:
 
 def restore(order: Order, data_dir: Path, database_url: str | None) -> Restored:
     """Raises `BadBackup` or `LedgerError`, and then, unless it says so, nothing has changed."""
+    if not order.backup.is_file():
+        raise LedgerError(f"there is no backup file at {order.backup}")
     path = data_dir / connection.FILE_NAME
     try:
         if database_url is None:
@@ -74,12 +75,9 @@ def _into_sqlite(order: Order, path: Path) -> Restored:
         with sqlite.open_snapshot(path) as snapshot:
             yield snapshot
 
-    if not order.backup.is_file():
-        raise _no_backup(order)
     if path.exists() and path.samefile(order.backup):
         raise LedgerError(f"{order.backup} is the ledger itself. Name a backup of it.")
     with sqlite_swap.swapping(path) as draft:
-        _copy_backup(order, draft)
         restored = _prepare(order, draft, open_replaced if path.exists() else None)
         kept = sqlite_swap.swap(path, draft, _stamp(order))
     return replace(restored, kept_in=str(kept) if kept else None)
@@ -90,13 +88,11 @@ def _into_postgresql(order: Order, url: str, sqlite_path: Path) -> Restored:
     from gateway.ledger.db.postgres import engine, schema, swap
     from gateway.ledger.db.postgres.address import Address
 
-    if not order.backup.is_file():
-        raise _no_backup(order)
     with (
         tempfile.TemporaryDirectory(prefix="refund-gateway-restore-") as directory,
         engine.bulk_session(Address(url)) as session,
     ):
-        _copy_backup(order, draft := Path(directory, connection.FILE_NAME))
+        draft = Path(directory, connection.FILE_NAME)
         swap.shut_others_out(session)
         # On another connection, since meeting damage closes it.
         with engine.bulk_session(Address(url)) as watcher:
@@ -127,7 +123,7 @@ def _copy_backup(order: Order, draft: Path) -> None:
             raise LedgerError(message) from error
         raise
     with sqlite.open_snapshot(order.backup) as backup:
-        report = order.check(backup)
+        report = verify(backup, order.signer)
         if report.problems and not (order.is_key_lost and lacks_only_its_key(report)):
             raise BadBackup(report)
         try:
@@ -142,17 +138,25 @@ def lacks_only_its_key(report: Report) -> bool:
 
 
 def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restored:
+    if order.signer and open_replaced:
+        # A backup from before a rotation holds no endorsement by today's key. That ledger does.
+        with suppress(LedgerError), open_replaced() as replaced:
+            endorsed = signing_keys.endorsed_by(order.signer, replaced)
+            order = replace(order, signer=order.signer.trusting(endorsed))
+    _copy_backup(order, draft)
     with sqlite.open_snapshot(draft) as backup:
         newest = "SELECT sequence, at FROM journal ORDER BY sequence DESC LIMIT 1"
         heads = [(row["sequence"], from_millis(row["at"])) for row in backup.rows(newest)]
         entry, ends_at = heads[0] if heads else (0, None)
         if open_replaced:
-            findings = losses.find(backup, open_replaced, order.check)
+            findings = losses.find(backup, open_replaced, order.signer)
         else:
             findings = Findings(Replaced.MISSING)
 
     def write(tx: Transaction) -> int:
         put_back(tx, findings, order.actor, order.now)
+        if order.signer:  # Or the restored ledger would not verify until it had been served.
+            signing_keys.register(tx, order.signer, order.now, None)
         tx.execute("DELETE FROM leases")  # Their holders are gone.
         detail = {"replaced": findings.replaced, "losses": len(findings.losses)}
         return restores.mark_restored(tx, order.now, order.actor, detail)
@@ -177,6 +181,8 @@ def put_back(tx: Transaction, findings: Findings, actor: str, now: datetime) -> 
 
     for agent_id in findings.frozen_agents:
         controls.freeze(tx, agent_id, actor, now)
+    for key, successor in findings.retired_keys.items():
+        signing_keys.retire(tx, key, successor, now)
     for key_digest, keyed in findings.redemptions:
         # With its key, so that a checkout which retries is not charged again.
         store_credits.add_redemption(tx, key_digest, keyed)
@@ -190,10 +196,6 @@ def put_back(tx: Transaction, findings: Findings, actor: str, now: datetime) -> 
             frozen_at = None if credit.redeemed.minor else credit.frozen_at or now
             revoked = replace(credit, status=CreditStatus.REVOKED, frozen_at=frozen_at)
             save(revoked, "revocation_put_back", {})
-
-
-def _no_backup(order: Order) -> LedgerError:
-    return LedgerError(f"there is no backup file at {order.backup}")
 
 
 def _stamp(order: Order) -> str:
