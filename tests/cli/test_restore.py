@@ -16,8 +16,8 @@ from gateway.domain.errors import Conflict
 from gateway.domain.time import system_clock, to_millis
 from gateway.ledger import LedgerError
 from gateway.ledger.admin import transfer
-from gateway.ledger.db import sqlite_swap
-from gateway.ledger.db.postgres import swap
+from gateway.ledger.db import copies, sqlite_swap
+from gateway.ledger.db.postgres import engine, swap
 from gateway.services import store_credit
 from tests.compat.released import restored
 from tests.helpers.checks import code
@@ -51,6 +51,12 @@ def balances(gateway):
     """Each credit's unspent amount, and whether it is frozen."""
     rows = gateway.sql("SELECT amount - redeemed, frozen_at FROM store_credits ORDER BY amount")
     return [(unspent, frozen_at is not None) for unspent, frozen_at in rows]
+
+
+def put_backup_in_place(gateway):
+    for file in gateway.ledger_path.parent.glob("ledger.db*"):
+        file.unlink()
+    shutil.copy(BACKUP, gateway.ledger_path)
 
 
 @pytest.fixture
@@ -202,6 +208,19 @@ def test_a_ledger_begun_afresh_is_no_account_of_what_was_lost(spent, cli):
     assert report["put_back"]["frozen_agents"] == ["*"]
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("is_marked", [True, False], ids=["a backup", "a snapshot"])
+def test_a_copy_that_was_put_in_place_is_no_account_of_what_was_lost(spent, cli, is_marked):
+    put_backup_in_place(spent)
+    if not is_marked:
+        spent.sql("DELETE FROM ledger_values WHERE name = 'is_copy'")
+        cli("credit", "freeze")
+
+    report = restore(cli)
+
+    assert (report["replaced"], report["lost_is_complete"]) == ("restored", False)
+
+
 @pytest.mark.both_databases
 def test_what_can_be_read_of_a_damaged_ledger_is_put_back(spent, cli):
     if spent.store.url:
@@ -342,9 +361,7 @@ def test_a_backup_of_the_released_format_is_restored_and_left_as_it_was(database
 
 
 def test_a_backup_that_is_copied_into_place_by_hand_freezes_its_credit_once(spent, cli):
-    for file in spent.ledger_path.parent.glob("ledger.db*"):
-        file.unlink()
-    shutil.copy(BACKUP, spent.ledger_path)
+    put_backup_in_place(spent)
 
     assert refusal_of(spent.start(server={"database_url": None}), spent.credit) == "credit_frozen"
     cli("credit", "release", spent.credit.id, "--unspent", "20 USD")
@@ -363,6 +380,8 @@ def test_a_ledger_loaded_from_pg_dump_freezes_its_credit_and_a_vacuumed_one_does
     dump = subprocess.check_output([programs / "pg_dump", "--schema", schema, url])
     run_sql(url, f"DROP SCHEMA {schema} CASCADE")
     subprocess.run([programs / "psql", "-X", url], input=dump, check=True, capture_output=True)
+    with engine.open_snapshot(url) as loaded:
+        assert copies.is_unopened_copy(loaded)
 
     assert spent.credit.id in cli("credit", "list", "--frozen").stdout
     cli("credit", "release", "--all")

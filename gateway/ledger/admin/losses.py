@@ -17,6 +17,7 @@ from gateway.domain.states import State
 from gateway.domain.time import from_millis
 from gateway.ledger import signing_keys, store_credits
 from gateway.ledger.admin.verification import verify
+from gateway.ledger.db import copies
 from gateway.ledger.db.sql import LedgerError, Row, Snapshot
 from gateway.support.signing import PublicKey, Signer
 
@@ -28,6 +29,8 @@ _DECISIONS = {
     *("approved", "reduced", "escalated", "overridden", "resolved"),
     *("rejected", "denied", "cancelled"),
 }
+# The second is an operator's word for a restore that the ledger could not notice.
+_WENT_BACK = {"restored", "credits_frozen"}
 # For each kind of entry that concerns no request, the field that names what it does concern.
 _SUBJECTS = {"flagged": "payment", "webhook_added": "id", "webhook_removed": "id"}
 
@@ -108,10 +111,12 @@ def _journal(backup: Snapshot, replaced: Snapshot, findings: Findings) -> None:
     is_same_ledger = _values(backup, secret) == _values(replaced, secret)
     if shared < _length(backup) or not is_same_ledger:
         findings.replaced = Replaced.DIVERGED
+    elif copies.is_unopened_copy(replaced):
+        findings.replaced = Replaced.RESTORED
     later = "SELECT * FROM journal WHERE sequence > ? ORDER BY sequence"
     previous = None
     for entry in replaced.rows(later, [shared]):
-        if entry["kind"] == "restored" and findings.replaced is Replaced.DESCENDANT:
+        if entry["kind"] in _WENT_BACK and findings.replaced is Replaced.DESCENDANT:
             findings.replaced = Replaced.RESTORED
         # Revoking unspent credit cancels its request too, which is no second loss.
         frees = [(kind, entry["request_id"]) for kind in ("credit_revoked", "credit_released")]
