@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from tests.system.simulation.evidence import OPEN, PAID
-from tests.system.simulation.model.debts import made_good_by
+from tests.system.simulation.model.debts import is_for_return
 
 _LONGEST_STALL = 60
 
@@ -95,4 +95,4 @@ def _is_true(leg, payouts, began, ended):
 
 def _is_for(history, request_id, rma, call):
     legs = history.legs[history.evidence.movements[request_id].request_id]
-    return any(debt.id == rma for leg in legs for debt in made_good_by(history, leg, call.ended))
+    return any(is_for_return(history, leg, rma, call.ended) for leg in legs)

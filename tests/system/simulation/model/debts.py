@@ -26,6 +26,20 @@ def made_good_by(history, movement, moment):
     return debts
 
 
+def is_for_return(history, movement, rma, moment):
+    """It stands for the return, or asks again for something that did and ended unpaid."""
+    debts = made_good_by(history, movement, moment)
+    unpaid = [one for one in history.evidence.movements.values() if one.ended_unpaid <= moment]
+    for debt in debts:
+        if isinstance(debt, Movement):
+            same = (
+                one for one in unpaid if one.payment == debt.payment and _is_identical(one, debt)
+            )
+            linked = (link for one in same for link in made_good_by(history, one, moment))
+            debts += (link for link in linked if link not in debts)
+    return any(debt.id == rma for debt in debts)
+
+
 def _links(history, debt, moment):
     if isinstance(debt, Return):
         return []
@@ -46,21 +60,28 @@ def _shared_debt(history, first, second):
     ours, theirs = (made_good_by(history, one.movement, second.at) for one in (first, second))
     if shared := [debt for debt in ours if debt in theirs]:
         return shared[0]
-    return _retried(history, first, ours, theirs) or _retried(history, second, theirs, ours)
+    return _retried(history, first, second) or _retried(history, second, first)
 
 
-def _retried(history, one, ours, theirs):
+def _retried(history, one, other):
     """An unpaid refund that `one` stands in for, and that the other payout asked for again."""
+    moment = max(one.at, other.at)
+    ours, theirs = (made_good_by(history, sent.movement, moment) for sent in (one, other))
     payer, *replaced = (debt for debt in theirs if isinstance(debt, Movement))
     unpaid = (history.refund_of(debt) if isinstance(debt, Return) else debt for debt in ours[1:])
     for debt in filter(None, unpaid):
         retries = [payer] if payer.created >= debt.ended_unpaid else []
-        retries += (other for other in replaced if other.was_denied and debt.was_denied)
-        # Once it is paid as it was asked for, the same call is a repeat, or else a new refund.
-        paid = one.at if one.ticket.kind == debt.origin.ticket.kind else inf
+        if debt.was_denied and debt.created < _paid_as_asked(other, debt):
+            retries += (denial for denial in replaced if denial.was_denied)
+        paid = _paid_as_asked(one, debt)
         if any(_is_identical(debt, retry) and retry.created < paid for retry in retries):
             return debt
     return None
+
+
+def _paid_as_asked(one, debt):
+    """From then on, the same call is a repeat, or else a new refund."""
+    return one.at if one.ticket.kind == debt.origin.ticket.kind else inf
 
 
 def _is_identical(one, other):

@@ -43,7 +43,7 @@ def payments_exceeded(history):
         earlier = {p.id: amount for p, amount in worth.items() if p.payment == payout.payment}
         given = payout.amount + sum(earlier.values())
         if given > purchase.amount:
-            yield f"{payout.id} took what was given to {given} of {purchase.amount}, after {earlier}"
+            yield f"{payout.id} brought it to {given} of {purchase.amount}, after {earlier}"
 
 
 def _in_sight(by_staff, one):
