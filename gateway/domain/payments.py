@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Literal
 
 from gateway.domain.kinds import Kind
@@ -11,6 +12,8 @@ from gateway.domain.states import LIVE, State
 
 # The furthest back that any fact about a customer looks.
 HISTORY_SPAN = timedelta(days=90)
+# The objects that one call makes can bear times this far apart.
+_ONE_ACT = timedelta(seconds=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +128,10 @@ class EarlierRefund:
     # `None` if only the processor knows of it.
     movement: MovementSummary | None = None
 
+    @property
+    def is_external(self) -> bool:
+        return self.movement is None or self.movement.request_id is None
+
     def is_for(self, amount: Money) -> bool:
         """An approver may have paid less than was asked, and a note's refund is only part of it."""
         own = self.movement
@@ -151,7 +158,14 @@ class History:
 
     def equal_to(self, amount: Money) -> list[EarlierRefund]:
         """Those on this payment, of any age and kind."""
-        return [earlier for earlier in self.on_payment + self.untied if earlier.is_for(amount)]
+        equal = [earlier for earlier in self.on_payment + self.untied if earlier.is_for(amount)]
+        # A credit note from outside the gateway shows as its refund, and the credit beside that.
+        outside = sorted((e for e in self.on_payment if e.is_external), key=lambda e: e.at)
+        return equal + [
+            second
+            for first, second in pairwise(outside)
+            if second.at - first.at <= _ONE_ACT and first.amount + second.amount == amount
+        ]
 
 
 def merge_history(

@@ -40,7 +40,7 @@ _PROCESSOR_REPORTS = PAID | {State.FAILED, State.CANCELLED}
 
 # Any state gives way to the processor showing that money moved, as it may after a restore.
 NEXT_STATES: dict[State, frozenset[State]] = {
-    State.HELD: _PROCESSOR_REPORTS | {State.SENDING, State.REJECTED, State.EXPIRED, State.DENIED},
+    State.HELD: _PROCESSOR_REPORTS | IN_DOUBT | {State.REJECTED, State.EXPIRED, State.DENIED},
     State.SENDING: _PROCESSOR_REPORTS | {State.UNKNOWN},
     State.UNKNOWN: _PROCESSOR_REPORTS,
     State.PENDING: _PROCESSOR_REPORTS,

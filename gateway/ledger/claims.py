@@ -34,6 +34,18 @@ def subjects_of(movement_id: str) -> Query[list[str]]:
     return Query(statement, [movement_id], sql.each(lambda row: str(row["subject"])))
 
 
+def returns_of_line(first: str) -> Query[tuple[str, ...]]:
+    """Those that an unpaid movement has claimed, or anything that has stood in for it."""
+    return Query(
+        """SELECT DISTINCT subject FROM claims JOIN returns ON returns.id = subject
+           WHERE movement_id IN
+               (SELECT movement_id FROM claims WHERE subject = ? UNION ALL SELECT CAST(? AS TEXT))
+           ORDER BY subject""",
+        [first, first],
+        lambda rows: tuple(row["subject"] for row in rows),
+    )
+
+
 def latest_unpaid(payment_id: str, content_digest: str) -> Query[list[MovementSummary]]:
     """The last identical movement that ended unpaid, by the journal's order and not the clock's."""
     return movements.summaries(

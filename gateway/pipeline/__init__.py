@@ -22,9 +22,7 @@ from gateway.pipeline.claims import made_good_by
 from gateway.pipeline.context import Context, InFlight
 from gateway.pipeline.escalation import escalate, follow_up_due
 from gateway.pipeline.facts import (
-    check_access,
     payer_keys,
-    read_payments,
     read_usage,
     shortfall,
     still_recent,
@@ -42,6 +40,7 @@ from gateway.pipeline.ingest import (
 from gateway.pipeline.issuance import publish_credit, release_revoked_credit
 from gateway.pipeline.override import override_denial, why_not_overridable
 from gateway.pipeline.preview import Preview, preview_request
+from gateway.pipeline.reading import check_access, read_payments
 from gateway.pipeline.recovery import (
     correct_schedules,
     find_stranded_sends,

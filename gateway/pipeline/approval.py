@@ -22,7 +22,7 @@ from gateway.domain.payments import Payment
 from gateway.domain.records import ApprovalStatus, Evaluation, RequestRecord, Vote
 from gateway.domain.states import PAID, State
 from gateway.ledger import Transaction, controls, journal, postings, records
-from gateway.pipeline import claims, facts, holds, refund, transitions
+from gateway.pipeline import claims, facts, holds, reading, refund, transitions
 from gateway.pipeline.authority import authority_over
 from gateway.pipeline.context import Context
 from gateway.pipeline.facts import ResolvedLeg
@@ -166,7 +166,7 @@ def _recheck(
         decision=decision,
         payments=tuple(payments),
     )
-    taken = list(claims.taken_since(tx, record))
+    taken = list(claims.taken_since(tx, record, record.movements))
     return _Recheck(
         replace(record, evaluation=evaluation), assessment.cases, assessment.usage, taken
     )
@@ -219,7 +219,7 @@ async def approve(
     if decision.amount:
         _check_amount(context, record, decision.amount)
     try:
-        payments = await facts.reread_payments(context, record)
+        payments = await reading.reread_payments(context, record)
     except GatewayError as error:
         advice = " Try again in a moment." if isinstance(error, Unavailable) else ""
         return ApprovalResult.blocked(record, f"{error}{advice}")
@@ -396,7 +396,7 @@ async def send_if_cleared(context: Context, record: RequestRecord) -> RequestRec
     if not _is_cleared(record):
         return record
     try:
-        payments = await facts.reread_payments(context, record)
+        payments = await reading.reread_payments(context, record)
     except InvalidRequest:
         payments = ()
 

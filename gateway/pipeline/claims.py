@@ -38,11 +38,11 @@ Subjects = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class _Debt:
-    """An unpaid movement, and what it had claimed itself."""
+    """An unpaid movement."""
 
-    request_id: str
     # Of the first movement in its line.
     subject: str
+    # Its own returns or, if it has none, those of its line.
     return_ids: tuple[str, ...]
 
 
@@ -52,8 +52,8 @@ def sought(tx: Transaction, request: RefundRequest, legs: Sequence[ResolvedLeg])
     for leg in legs:
         content = formats.content_digest(request, leg.asked)
         debt = _debt(tx, request, leg.snapshot.payment.id, content)
-        subjects = _subjects(tx, request, debt)
-        if conflict := next(_conflicts(tx, request, subjects, debt, LIVE), None):
+        subjects, line = _subjects(tx, request, debt), debt.subject if debt else None
+        if conflict := next(_conflicts(tx, request, subjects, line, LIVE), None):
             raise conflict
         wanted.append(subjects)
     return wanted
@@ -67,16 +67,16 @@ def take(tx: Transaction, movement: Movement, subjects: Subjects) -> None:
         controls.close_alert(tx, EventType.RETURN_UNPAID, return_id, journal.GATEWAY, now)
 
 
-def taken_since(tx: Transaction, record: RequestRecord) -> Iterator[str]:
-    """For a hold: say so if what it claims has been paid after all.
+def taken_since(tx: Transaction, record: RequestRecord, legs: Sequence[Movement]) -> Iterator[str]:
+    """Before a hold or a resend: say so if these legs, or what they claim, have been made good.
 
     That takes a refund that was thought unpaid, a restore, or a ledger from before claims.
     """
-    own, request = [leg.id for leg in record.movements], _by_return_id(tx, record.request)
-    for leg in record.movements:
-        if subjects := tx.read(claims.subjects_of(leg.id)):
-            debt = _debt(tx, request, leg.payment_id, leg.content_digest)
-            yield from map(str, _conflicts(tx, request, subjects, debt, RESERVED, own))
+    own = [leg.id for leg in record.movements]
+    for leg in legs:
+        claimed = tx.read(claims.subjects_of(leg.id))
+        line = _first_of_line(leg.id, claimed)
+        yield from map(str, _conflicts(tx, record.request, (leg.id, *claimed), line, RESERVED, own))
 
 
 def _by_return_id(tx: Transaction, request: RefundRequest) -> RefundRequest:
@@ -92,17 +92,18 @@ def _debt(tx: Transaction, request: RefundRequest, payment_id: str, content: str
         earlier = [m for m in tx.read(movements.of_request(named)) if m.payment_id == payment_id]
     else:
         earlier = tx.read(claims.latest_unpaid(payment_id, content))
-    if not earlier or earlier[0].request_id is None:
+    if not earlier:
         return None
-    debt = _debt_of(tx, earlier[0].id, earlier[0].request_id)
+    claimed = tx.read(claims.subjects_of(earlier[0].id))
+    first = _first_of_line(earlier[0].id, claimed)
+    return_ids = tuple(filter(ids.is_return, claimed)) or tx.read(claims.returns_of_line(first))
+    debt = _Debt(first, return_ids)
     is_another_returns = debt.return_ids and request.return_id not in (None, *debt.return_ids)
     return None if is_another_returns and not named else debt
 
 
-def _debt_of(tx: Transaction, movement_id: str, request_id: str) -> _Debt:
-    claimed = tx.read(claims.subjects_of(movement_id))
-    first = _first_of_line(movement_id, claimed)
-    return _Debt(request_id, first, tuple(filter(ids.is_return, claimed)))
+def _line_of(tx: Transaction, movement_id: str) -> str:
+    return _first_of_line(movement_id, tx.read(claims.subjects_of(movement_id)))
 
 
 def _first_of_line(movement_id: str, claimed: Sequence[str]) -> str:
@@ -121,19 +122,19 @@ def _subjects(tx: Transaction, request: RefundRequest, debt: _Debt | None) -> Su
     own_return = (request.return_id,) if request.return_id else ()
     if debt is None:
         return own_return
-    if _named_request(request):
-        return tuple(dict.fromkeys((debt.subject, *own_return, *debt.return_ids)))
     # Once it has been paid as it was asked for, asking again is a repeat, or a new refund.
-    if any(holder.kind is request.kind for holder in tx.read(claims.holders(debt.subject))):
+    if not _named_request(request) and any(
+        holder.kind is request.kind for holder in tx.read(claims.holders(debt.subject))
+    ):
         return own_return
-    return (debt.subject, *own_return)
+    return tuple(dict.fromkeys((debt.subject, *own_return, *debt.return_ids)))
 
 
 def _conflicts(
     tx: Transaction,
     request: RefundRequest,
     subjects: Sequence[str],
-    debt: _Debt | None,
+    line: str | None,
     states: Collection[State],
     own: Collection[str] = (),
 ) -> Iterator[Conflict]:
@@ -145,19 +146,20 @@ def _conflicts(
         ]
         if not ids.is_return(subject):
             yield from (_made_good(request, subject, holder) for holder in held_by)
-        elif held_by and not (debt and _finishes_split(tx, debt, subject, held_by)):
-            message = f"The return {subject} already pays for {held_by[0].request_id}."
+        elif others := [h for h in held_by if not (line and _is_of_same_split(tx, h, line))]:
+            message = f"The return {subject} already pays for {others[0].request_id}."
             yield Conflict(message, param="returnId", code="return_already_used")
 
 
-def _finishes_split(
-    tx: Transaction, debt: _Debt, return_id: str, held_by: Sequence[MovementSummary]
-) -> bool:
-    """The leg stands in for a failed one of the very split that the return pays for."""
-    split = tx.read(records.get(debt.request_id))
-    legs = {leg.id for leg in split.movements}
-    legs.update(leg.movement_id for leg in split.request.paid_before)
-    return return_id in debt.return_ids and all(holder.id in legs for holder in held_by)
+def _is_of_same_split(tx: Transaction, holder: MovementSummary, line: str) -> bool:
+    """The holder was asked for as another leg of a split that had a leg in this line."""
+    assert holder.request_id is not None
+    record = tx.read(records.get(holder.request_id))
+    legs = [leg.id for leg in record.movements]
+    legs += (leg.movement_id for leg in record.request.paid_before)
+    if named := _named_request(record.request):
+        legs += (leg.id for leg in tx.read(movements.of_request(named)))
+    return _line_of(tx, holder.id) != line and any(_line_of(tx, leg) == line for leg in legs)
 
 
 def _made_good(request: RefundRequest, subject: str, holder: MovementSummary) -> Conflict:
@@ -192,7 +194,7 @@ async def made_good_by(context: Context, unpaid: RequestRecord) -> RequestRecord
 def add_return(tx: Transaction, record: RequestRecord, return_id: str) -> None:
     """A return that is opened for a refund is made good by it, or by what stands in for it."""
     for leg in record.movements:
-        stand_ins = tx.read(claims.holders(_debt_of(tx, leg.id, record.id).subject))
+        stand_ins = tx.read(claims.holders(_line_of(tx, leg.id)))
         for movement_id in (leg.id, *(holder.id for holder in stand_ins)):
             postings.add_claims(tx, movement_id, [return_id])
 

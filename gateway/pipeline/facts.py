@@ -1,7 +1,7 @@
-"""Gathers what the judge needs: the payment, the amount, and the ledger's view.
+"""Gathers what the judge needs beside the payments: each leg's amount, and the ledger's view.
 
-A new request, a preview and every recheck take the same two steps, `read_payments` and `assess`.
-Payments are read before the transaction. Everything that takes `tx` is read under the write lock.
+A new request, a preview and every recheck all come through `assess`. Everything that takes `tx` is
+read under the write lock.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -11,19 +11,16 @@ from functools import lru_cache
 from typing import Any
 
 from gateway.domain.decisions import Case, Decision
-from gateway.domain.errors import InvalidRequest, NotAllowed
+from gateway.domain.errors import InvalidRequest
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, total
 from gateway.domain.payments import (
     HISTORY_SPAN,
     History,
     MovementSummary,
-    Payer,
     Payment,
-    ProcessorAccount,
     merge_history,
 )
-from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
 from gateway.domain.states import PAID, UNRESOLVED
 from gateway.domain.time import Period
@@ -32,123 +29,6 @@ from gateway.ledger.db.sql import Query
 from gateway.pipeline.context import Context
 from gateway.policy.caps import Scope, Usage, period_of
 from gateway.policy.judge import judge
-from gateway.processors.base import GivesCredit
-from gateway.support.concurrency import gather_all
-
-# The payments, as their processors describe them.
-
-
-def check_access(context: Context, agent_id: str, processor_id: str, account: str | None) -> None:
-    """Comes before any read, so that an agent learns nothing of an account that is not its own."""
-    if refusal := context.config.policies[agent_id].out_of_bounds(processor_id, account):
-        raise NotAllowed(refusal.message, code="account_not_allowed")
-
-
-def check_possible(context: Context, request: RefundRequest) -> None:
-    """What can be refused without reading anything."""
-    traits = KINDS[request.kind]
-    most = traits.max_legs
-    if not 1 <= len(request.legs) <= most:
-        raise InvalidRequest(f"A {request.kind.noun} has from 1 to {most} legs.", param="splits")
-    for leg in request.legs:
-        check_access(context, request.agent_id, leg.processor_id, leg.account)
-        if leg.amount is not None and leg.amount <= 0:
-            raise InvalidRequest("Invalid amount: it must be more than zero.", param="amount")
-        if leg.processor_id == NO_PROCESSOR:
-            continue
-        capabilities = context.processors[leg.processor_id].capabilities
-        if traits.is_sent and request.kind not in capabilities.kinds:
-            message = f"A {request.kind.noun} is not supported on {leg.processor_id}."
-            raise InvalidRequest(message, code="not_supported")
-        if leg.account and not capabilities.has_connected_accounts:
-            message = f"{leg.processor_id} has no connected accounts."
-            raise InvalidRequest(message, param="account")
-
-
-async def wait_until_ready(
-    context: Context, request: RefundRequest, *, to_send: bool = True
-) -> None:
-    """Raises `Unavailable` while the ledger may lack what the request's own accounts have paid.
-
-    It waits for another account only if a cap spans both. Rules can do without one: those that
-    need its history match.
-    """
-    readiness = context.readiness
-    if readiness.is_complete:
-        return
-    policy, everything = context.config.policies[request.agent_id], context.accounts()
-    own = everything & {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
-    to_catch_up = own | context.accounts_to_catch_up(request.agent_id) if to_send else set()
-    if policy.needs_history:
-        await readiness.wait_for(to_catch_up, own, hoping_for=everything)
-    else:
-        await readiness.wait_for(to_catch_up, ())
-
-
-async def read_payments(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
-    """One for each leg. Raises `InvalidRequest` or `Unavailable`."""
-    if len(request.legs) == 1:
-        return (await _read(context, request, request.legs[0]),)
-    return tuple(await gather_all(_read(context, request, leg) for leg in request.legs))
-
-
-async def reread_payments(context: Context, record: RequestRecord) -> tuple[Payment, ...]:
-    """For a recheck: the first read again, and then what that leaves to the synced history.
-
-    Raises `GatewayError`, with words fit for an approver.
-    """
-    request = record.request
-    processors = {leg.processor_id for leg in request.legs} - {NO_PROCESSOR}
-    if request.agent_id not in context.config.policies or processors - context.processors.keys():
-        gone = f"The agent {request.agent_id} or its processor is no longer in the config."
-        raise InvalidRequest(gone)
-    await wait_until_ready(context, request)
-    # A version that the caller read vouches for the moment of asking.
-    legs = tuple(replace(leg, expected_version=None) for leg in request.legs)
-    payments = await read_payments(context, replace(request, legs=legs))
-    for payment, movement in zip(payments, record.movements, strict=True):
-        if payment.id != movement.payment_id:
-            raise InvalidRequest(f"It was asked of {movement.payment_id}, which has changed since.")
-    return tuple(await gather_all(_with_credit_notes(context, one) for one in payments))
-
-
-async def _with_credit_notes(context: Context, payment: Payment) -> Payment:
-    processor = context.processors.get(payment.processor_id)
-    if isinstance(processor, GivesCredit) and payment.basis == "payment":
-        return await processor.with_credit_notes(payment)
-    return payment
-
-
-async def _read(context: Context, request: RefundRequest, leg: Leg) -> Payment:
-    if leg.processor_id != NO_PROCESSOR:
-        processor = context.processors[leg.processor_id]
-        return as_stored(context, await processor.read_payment(request, leg))
-    if KINDS[request.kind].is_sent or not (request.credit and leg.currency):
-        raise InvalidRequest("Say which payment this is for.", code="parameter_missing")
-    customer, nothing = request.credit.customer_id, Money(0, leg.currency)
-    emails = (customer.lower(),) if "@" in customer else ()
-    payer = Payer(customer_id=None if emails else customer, emails=emails)
-    return Payment(
-        basis="customer",
-        processor_id=NO_PROCESSOR,
-        id=_pseudonym(context, payer.email or customer),
-        captured=nothing,
-        refunded=nothing,
-        created_at=context.clock(),
-        payer=payer,
-    )
-
-
-def as_stored(context: Context, payment: Payment) -> Payment:
-    if payment.basis != "customer":
-        return payment
-    return replace(payment, id=_pseudonym(context, payment.id), alias=payment.id)
-
-
-def _pseudonym(context: Context, customer: str) -> str:
-    """A payment's id reaches the journal, which is never erased, so it cannot be a customer's."""
-    return f"payer_{context.ledger.payer_key(customer)}"
-
 
 # What each leg comes to, and whether its payment can bear it.
 
@@ -224,6 +104,17 @@ def payer_keys(context: Context, payment: Payment) -> tuple[str, str | None]:
     if email is None:
         return key, None
     return key, key if email == payment.payer_id else context.ledger.payer_key(email)
+
+
+def as_stored(context: Context, payment: Payment) -> Payment:
+    if payment.basis != "customer":
+        return payment
+    return replace(payment, id=pseudonym(context, payment.id), alias=payment.id)
+
+
+def pseudonym(context: Context, customer: str) -> str:
+    """A payment's id reaches the journal, which is never erased, so it cannot be a customer's."""
+    return f"payer_{context.ledger.payer_key(customer)}"
 
 
 def still_recent(
@@ -397,7 +288,7 @@ def suspected_duplicate(
     """The id of an equal refund that may be the same one: in other words, form or hands."""
     for earlier in history.equal_to(amount):
         own = earlier.movement
-        if own is None or own.request_id is None:
+        if own is None or earlier.is_external:
             if earlier.at > window_start:
                 return earlier.id
         elif still_recent([own], window_start) and (own.kind is not kind or earlier.state in PAID):

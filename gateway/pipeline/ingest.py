@@ -187,6 +187,10 @@ async def _complete(
         itself = Unreadable(str(odd), refund.id, remote.kind, odd.payer)
         await unreadable.put_aside(context, account, itself)
         return None
+    except Unavailable as failure:
+        if not await unreadable.give_up_on(context, account, remote, failure):
+            raise
+        return None
 
 
 def _standing_in(account: ProcessorAccount, remote: RemoteRefund, odd: Unreadable) -> Payment:

@@ -11,7 +11,7 @@ from gateway.domain.requests import Override, RefundRequest
 from gateway.domain.returns import CLOSED
 from gateway.domain.states import State
 from gateway.ledger import Transaction, controls, journal, records, returns
-from gateway.pipeline import approval, facts, holds, transitions
+from gateway.pipeline import approval, facts, holds, reading, transitions
 from gateway.pipeline.approval import ApprovalResult, ApproverDecision
 from gateway.pipeline.context import Context
 from gateway.pipeline.refund import authorise
@@ -39,7 +39,7 @@ async def override_denial(
         raise InvalidRequest("An override needs a reason.", param="reason")
     if await context.ledger.read(records.is_erased(denied.id)):
         raise Conflict("Its details have been erased.", code="not_overridable")
-    payments = await facts.reread_payments(context, denied)
+    payments = await reading.reread_payments(context, denied)
     record, equal_refunds = await context.ledger.write(
         lambda tx: _ask_again(tx, context, denied, payments, approver, reason)
     )

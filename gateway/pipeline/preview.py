@@ -8,7 +8,7 @@ from gateway.domain.errors import InvalidRequest
 from gateway.domain.payments import Payment
 from gateway.domain.requests import RefundRequest
 from gateway.ledger import Transaction
-from gateway.pipeline import claims, facts, holds, idempotency
+from gateway.pipeline import claims, facts, holds, idempotency, reading
 from gateway.pipeline.context import Context
 from gateway.policy.caps import Budget, Usage, budgets
 
@@ -30,9 +30,9 @@ class Preview:
 
 async def preview_request(context: Context, request: RefundRequest) -> Preview:
     """Raises `GatewayError` if the request is malformed or its payment cannot be read."""
-    facts.check_possible(context, request)
-    await facts.wait_until_ready(context, request, to_send=False)
-    payments = await facts.read_payments(context, request)
+    reading.check_possible(context, request)
+    await reading.wait_until_ready(context, request, to_send=False)
+    payments = await reading.read_payments(context, request)
     # A transaction that writes nothing, for its consistent view.
     return await context.ledger.write(lambda tx: _preview(tx, context, request, payments))
 

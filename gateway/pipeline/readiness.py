@@ -5,6 +5,7 @@ A ledger cannot always tell that it was restored from a backup, so every start c
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
@@ -38,6 +39,8 @@ class Readiness:
         self.reads = Backoff[ProcessorAccount]()
         # Apart, so that a review that cannot finish does not hold up the sync.
         self.reviews = Backoff[ProcessorAccount]()
+        # By id, how often something was listed and what it was given against could not be read.
+        self.failed_objects = Counter[str]()
         self._last_page_at: dict[ProcessorAccount, float] = {}
 
     def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":

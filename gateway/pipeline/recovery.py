@@ -18,7 +18,7 @@ from gateway.domain.states import IN_DOUBT, PAID, State
 from gateway.domain.time import CLOCK_SKEW, iso
 from gateway.ledger import Transaction, controls, journal, movements, postings, records
 from gateway.ledger.db.sql import Query
-from gateway.pipeline import ingest, refund, settle, transitions
+from gateway.pipeline import claims, ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
 from gateway.support.concurrency import gather_all
@@ -151,7 +151,9 @@ def _next_step(
 
 
 def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Movement) -> bool:
-    """The same amount has been paid on the payment since: by hand, or after a lost backup."""
+    """Its debt, or the same amount, has been paid since: by hand, or in what a restore lost."""
+    if any(claims.taken_since(tx, record, [movement])):
+        return True
     assert movement.sent_at is not None
     payment = record.evaluation.payments[record.movements.index(movement)]
     since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.

@@ -28,8 +28,8 @@ from gateway.pipeline import (
     facts,
     holds,
     idempotency,
-    ingest,
     issuance,
+    reading,
     settle,
     transitions,
 )
@@ -49,7 +49,7 @@ _RESULT_NAMES = {Accepted: "accepted", Refused: "refused", NotSent: "not_sent", 
 
 async def submit(context: Context, request: RefundRequest) -> Outcome:
     """Forward, hold or deny any kind of request. A `GatewayError` means that it sent nothing."""
-    facts.check_possible(context, request)
+    reading.check_possible(context, request)
     with context.counting_request():
         # 1. A key that has been seen gets the answer that it got before.
         if repeat := await idempotency.look_up_key(context, request):
@@ -57,9 +57,7 @@ async def submit(context: Context, request: RefundRequest) -> Outcome:
 
         # 2. Read the payments from their processors.
         try:
-            await facts.wait_until_ready(context, request)
-            payments = await facts.read_payments(context, request)
-            await ingest.find_lost_credit(context, payments[0])
+            payments = await reading.read_to_send(context, request)
         except (Unavailable, InvalidRequest) as failure:
             repeat = await idempotency.repeat_despite(failure, context, request)
             return await _answer_repeat(context, request, repeat)

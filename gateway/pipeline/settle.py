@@ -199,7 +199,7 @@ def apply_processor_status(
     changed = [after]
     if movement.state is State.HELD:
         record = holds.withdraw_approval(tx, context, record, now)
-        changed += _not_known_to_be_sent(record, movement, now)
+        changed += _sent_with(record, after, now)
     record = transition(tx, context, record, changed, actor=actor, now=now)
     if is_reopened:
         alert(tx, context, EventType.REFUND_REOPENED, record, movement.id)
@@ -220,11 +220,14 @@ def _as_made(movement: Movement, refund: ProcessorRefund) -> Movement:
     return replace(movement, sent_at=refund.created_at, amount=amount)
 
 
-def _not_known_to_be_sent(record: RequestRecord, found: Movement, now: datetime) -> list[Movement]:
-    """The other legs of a held split. Each reopens if its own refund turns up."""
+def _sent_with(record: RequestRecord, found: Movement, now: datetime) -> list[Movement]:
+    """The other legs of a held split were reserved with it, and their calls have been lost."""
     failure = "The ledger has no record of sending it."
-    others = (leg for leg in record.movements if leg.id != found.id)
-    return [with_outcome(leg, State.FAILED, now, failure=failure) for leg in others]
+    return [
+        in_doubt(replace(leg, sent_at=found.sent_at, may_resend=False, failure=failure), now)
+        for leg in record.movements
+        if leg.id != found.id
+    ]
 
 
 def _failure(refund: ProcessorRefund) -> str | None:

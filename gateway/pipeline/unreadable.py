@@ -5,13 +5,16 @@ Its payment cannot be read either, so nothing is sent on that. Its customer's hi
 
 from collections.abc import Collection
 
+from gateway.domain.errors import Unavailable
 from gateway.domain.events import EventType
 from gateway.domain.payments import ProcessorAccount
 from gateway.ledger import Transaction, controls, journal, set_aside
 from gateway.ledger.set_aside import SetAside
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import emit
-from gateway.processors.base import Unreadable
+from gateway.processors.base import RemoteRefund, Unreadable
+
+_TRIES = 4
 
 
 async def put_aside(context: Context, account: ProcessorAccount, odd: Unreadable) -> None:
@@ -36,6 +39,26 @@ async def put_aside(context: Context, account: ProcessorAccount, odd: Unreadable
             emit(tx, context, EventType.REFUND_UNREADABLE, data)
 
     await context.ledger.write(write)
+
+
+async def give_up_on(
+    context: Context, account: ProcessorAccount, remote: RemoteRefund, failure: Unavailable
+) -> bool:
+    """Set it aside if it keeps being listed while its payment cannot be read. True if it was.
+
+    Not if it may count against a cap, or if there is no telling whose history would lack it.
+    """
+    if remote.refund.movement_id or remote.payer is None:
+        return False
+    failed, object_id = context.readiness.failed_objects, remote.refund.id
+    failed[object_id] += 1
+    if failed[object_id] < _TRIES:
+        return False
+    del failed[object_id]
+    await put_aside(
+        context, account, Unreadable(str(failure), object_id, remote.kind, remote.payer)
+    )
+    return True
 
 
 async def take_back(context: Context, account: ProcessorAccount, read: Collection[str]) -> None:

@@ -106,6 +106,8 @@ class RemoteRefund:
     payment_id: str | None
     # With its payer and without its refunds, if that came at no extra cost.
     payment: Payment | None = None
+    # Whose it is, where it says so itself.
+    payer: Payer | None = None
     reason: str | None = None
     # Without the gateway's tag.
     metadata: dict[str, str] = field(default_factory=dict)

@@ -20,8 +20,6 @@ from gateway.support import logs
 EVERYTHING = (Kind.BALANCE_CREDIT, Kind.CREDIT_NOTE, Kind.REFUND)
 # What people give in a dashboard that rules must know of.
 ON_PAYMENTS = (Kind.CREDIT_NOTE, Kind.REFUND)
-# Credit is given at once, and cannot fail later.
-CAN_FAIL = (Kind.REFUND,)
 
 _PAUSES_SECONDS = (1, 2, 4, 8, 16)
 

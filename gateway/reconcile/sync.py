@@ -157,7 +157,7 @@ async def _review(context: Context, account: ProcessorAccount, progress: SyncCur
     if progress.started_at > now:  # Then the import, too, read the wrong months.
         since = min(since, now - HISTORY_SPAN)
     bookmark = _resumed(context, progress.review_bookmark)
-    bookmark = bookmark or Bookmark(kinds=listing.CAN_FAIL, began=now, since=since)
+    bookmark = bookmark or Bookmark(kinds=listing.ON_PAYMENTS, began=now, since=since)
     if await _read_on(context, account, "review", bookmark):
         await pipeline.retry_set_aside(context, account)
 

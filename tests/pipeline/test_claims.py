@@ -3,12 +3,13 @@
 import pytest
 
 from gateway.domain.errors import Conflict
-from gateway.sandbox import ErrorBeforeCommit
+from gateway.sandbox import Delay, ErrorBeforeCommit
 from tests.helpers.api import OPERATOR, Api, data, error, part
 from tests.helpers.approvers import approve, override
 from tests.helpers.checks import at_once, details
 from tests.helpers.console import sign_in
 from tests.helpers.deployment import OVER_100
+from tests.helpers.lifecycle import inspect, open_return
 
 pytestmark = pytest.mark.both_databases
 
@@ -37,6 +38,11 @@ def split(api, rma, *legs):
 def convert(api, refund_id, amount, **fields):
     terms = {"customerId": "shopper", "creditType": "refund_conversion"}
     return api.post("/store-credit", refundId=refund_id, amount=amount, **terms, **fields)
+
+
+def credit_for(api, rma, amount):
+    terms = {"customerId": "shopper", "creditType": "goodwill"}
+    return api.post("/store-credit", returnId=rma.id, amount=amount, **terms)
 
 
 def issued(gateway):
@@ -79,6 +85,49 @@ def test_a_retry_sends_the_failed_leg_of_a_returns_split_and_no_other(deployment
     assert sorted(gateway.paid()) == [500, 700]
 
 
+def test_a_leg_that_fails_after_its_split_was_finished_can_be_sent_again(deployment, api):
+    gateway = deployment.start()
+    legs = [(gateway.stripe.add_charge(20000), 500) for _ in range(3)]
+    rma = passed_return(api, legs[0][0])
+    gateway.stripe.inject(Delay(0), times=2)
+    gateway.stripe.inject(REFUSAL)
+    split(api, rma, *legs)
+    paid_at_first = next(charge for charge, _ in legs if gateway.paid(charge))
+    data(split(api, rma, *legs), 201)
+    gateway.stripe.set_refund_status(gateway.stripe.refunds(paid_at_first)[0], "failed")
+
+    data(split(api, rma, *legs), 201)
+
+    statuses = sorted(refund["status"] for refund in gateway.stripe.refunds())
+    assert statuses == ["failed", "succeeded", "succeeded", "succeeded"]
+
+
+def test_a_denied_split_lends_no_leg_to_a_smaller_one_that_was_paid(deployment, api):
+    gateway = deployment.start(agent={"caps": {"per_refund": "50 USD"}})
+    first, second, strangers = (gateway.stripe.add_charge(20000) for _ in range(3))
+    rma, legs = passed_return(api, first), [(first, 500), (second, 500)]
+    error(split(api, rma, *legs, (strangers, 9000)), 403, "refund_denied")
+    data(split(api, rma, *legs), 201)
+    deployment.start(agent={"caps": {"per_refund": "500 USD"}})
+
+    error(split(api, rma, *legs, (strangers, 9000)), 409, "return_already_used")
+
+    assert gateway.paid() == [500, 500]
+
+
+def test_each_leg_of_a_returns_denied_split_can_be_converted_once(deployment, api):
+    gateway = deployment.start(rules=[NO_CASH])
+    charges = [gateway.stripe.add_charge(20000) for _ in range(2)]
+    refused = split(api, passed_return(api, charges[0]), *((one, 6000) for one in charges))
+    denied = refused.json()["error"]["refund"]["id"]
+
+    for charge in charges:
+        data(convert(api, denied, 6000, transactionId=charge["id"]), 201)
+    error(convert(api, denied, 6500, transactionId=charges[0]["id"]), 409, "conflict")
+
+    assert issued(gateway) == [6000, 6000]
+
+
 def test_a_return_is_made_good_once_whatever_the_form_or_its_name(deployment, api):
     gateway = deployment.start()
     charge = gateway.stripe.add_charge(50000)
@@ -107,6 +156,47 @@ def test_a_return_is_owed_again_once_its_refund_has_failed(deployment, api):
     data(api.refund(charge, 1000, returnId=rma["id"]), 201)
 
     assert (gateway.paid(), gateway.alerts()) == ([1000], [])
+
+
+def test_a_retry_that_leaves_out_its_return_still_makes_it_good(deployment, api):
+    gateway = deployment.start()
+    charge = gateway.stripe.add_charge(50000)
+    rma = passed_return(api, charge)
+    gateway.stripe.inject(REFUSAL)
+    api.refund(charge, 4000, returnId=rma["id"])
+    data(api.refund(charge, 4000), 201)
+    gateway.clock.advance(days=2)
+
+    error(api.refund(charge, 4000, returnId=rma["id"]), 409, "return_already_used")
+
+    assert (gateway.paid(), gateway.alerts()) == ([4000], [])
+
+
+def test_a_failed_refund_is_not_retried_once_its_return_has_been_credited(deployment, api):
+    gateway = deployment.start()
+    charge = gateway.stripe.add_charge(50000)
+    gateway.stripe.inject(REFUSAL)
+    failed = api.refund(charge, 4000).json()["error"]["refund"]["id"]
+    data(credit_for(api, inspect(gateway, open_return(gateway, refund_id=failed)), 4400), 201)
+
+    error(api.refund(charge, 4000), 409, "return_already_used")
+
+    assert (gateway.paid(), issued(gateway)) == ([], [4400])
+
+
+@pytest.mark.parametrize("order", [list, reversed], ids=["first", "second"])
+def test_a_return_that_was_opened_for_one_denial_is_for_its_twin_too(
+    deployment, api, denial, order
+):
+    denied, charge = denial
+    with_return, twin = order([denied, details(deployment.refund(charge, 8000))["id"]])
+    rma = inspect(deployment, open_return(deployment, refund_id=with_return))
+    data(credit_for(api, rma, 8800), 201)
+
+    with pytest.raises(Conflict, match="already pays for"):
+        override(deployment, twin)
+
+    assert (deployment.paid(), issued(deployment)) == ([], [8800])
 
 
 def test_the_second_of_two_equal_returns_is_never_told_that_it_was_paid(deployment, api):

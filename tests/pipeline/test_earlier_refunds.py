@@ -4,7 +4,7 @@ import pytest
 
 from tests.helpers.api import Api, data
 from tests.helpers.approvers import approve
-from tests.helpers.billing import bill, note_in_the_dashboard
+from tests.helpers.billing import bill, note, note_in_the_dashboard
 from tests.helpers.checks import code, details
 from tests.helpers.clock import eventually
 from tests.helpers.console import sign_in, with_people, words
@@ -77,6 +77,40 @@ def test_a_key_that_may_not_read_notes_still_refunds(deployment):
     approve(gateway, gateway.hold(bill(gateway, 20000)["charge"]), "finance")
 
     assert gateway.paid() == [20000]
+
+
+def test_a_key_that_may_read_notes_and_not_their_invoices_still_refunds(deployment):
+    note_in_the_dashboard(deployment, bill(deployment), amount=1000, credit_amount=1000)
+    deployment.stripe.set_permission("invoice", "none")
+    gateway = deployment.start()
+
+    gateway.refund(gateway.stripe.add_charge(500))
+
+    assert (gateway.paid(), gateway.alerts()) == ([500], [])
+
+
+def test_the_review_finds_notes_that_the_import_did_not(deployment):
+    invoice = bill(deployment, 9000)
+    note_in_the_dashboard(deployment, invoice, amount=9000, credit_amount=9000)
+    deployment.clock.advance(days=5)
+    deployment.stripe.set_permission("credit_note", "none")
+    gateway = deployment.start()
+    gateway.stripe.set_permission("credit_note", "write")
+    gateway.clock.advance(hours=6)
+    eventually(lambda: gateway.sql("SELECT id FROM movements"))
+
+    assert code(gateway.refund(invoice["charge"], 9000)) == "charge_already_refunded"
+    assert gateway.paid() == []
+
+
+def test_the_total_of_an_external_note_in_two_forms_is_held(gateway):
+    invoice, shares = bill(gateway, 50000), {"refund_amount": 4000, "credit_amount": 4900}
+    note_in_the_dashboard(gateway, invoice, amount=8900, **shares)
+
+    again = note(gateway, invoice, amount=8900, **shares)
+
+    assert details(again)["rules"] == ["gateway.possible-duplicate"]
+    assert len(gateway.stripe.credit_notes()) == 1
 
 
 def test_the_safeguards_hold_a_reopened_tickets_refund(deployment):

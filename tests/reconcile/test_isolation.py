@@ -11,6 +11,7 @@ from gateway.sandbox import Delay, DropConnection, ErrorBeforeCommit, RateLimit
 from gateway.sandbox.square import records as square_records
 from gateway.sandbox.stripe import records as stripe_records
 from tests.helpers.approvers import approve
+from tests.helpers.billing import bill, note_in_the_dashboard
 from tests.helpers.checks import code, details, message
 from tests.helpers.clock import START, eventually
 from tests.helpers.console import reload, sign_in, with_people
@@ -137,6 +138,44 @@ def test_doctor_and_reconcile_name_an_odd_square_payment(square, deployment, spo
     said = " ".join(cli("doctor", "--config", str(gateway.config_path)).stdout.split())
     assert f"{refund['id']} is set aside" in said
     assert f"{payment['id']} is not as the gateway expects (total_money)" in said
+
+
+def test_an_odd_square_customer_stops_no_other(square, deployment, spoil):
+    customer = square.add_customer()
+    square.add_refund(square.add_payment(5000, customer=customer)["id"], 1000)
+    spoil(square_records.Customer, customer["id"], "id")
+    gateway = deployment.start()
+
+    square.refund(square.add_payment(700), 700)
+
+    assert (square.paid(), gateway.alerts()) == ([1000, 700], ["refund.unreadable"])
+
+
+def test_odd_events_do_not_stop_catching_up(gateway, monkeypatch):
+    path = f"/v1/customers/{gateway.stripe.add_customer()['id']}/balance_transactions"
+    gateway.call("POST", path, data={"amount": -100, "currency": "usd"}).raise_for_status()
+    render = stripe_records.Event.render
+    monkeypatch.setattr(stripe_records.Event, "render", lambda one: render(one) | {"data": None})
+
+    gateway.stop()
+    gateway.start().refund(gateway.stripe.add_charge(500))
+
+    assert gateway.paid() == [500]
+
+
+@pytest.mark.slow
+def test_a_note_whose_invoice_keeps_failing_is_set_aside(deployment):
+    invoice = bill(deployment, 9000)
+    note_in_the_dashboard(deployment, invoice, amount=1000, credit_amount=1000)
+    path = f"/v1/invoices/{invoice['id']}"
+    deployment.stripe.inject(ErrorBeforeCommit(500), method="GET", path=path, times=None)
+    gateway = deployment.start(rules=[ONE_A_MONTH], wait=False)
+    other = gateway.stripe.add_charge(500)
+
+    eventually(lambda: code(gateway.refund(other)) == "paid", seconds=40)
+
+    assert details(gateway.refund(invoice["charge"]))["rules"] == ["one-a-month"]
+    assert (gateway.paid(), gateway.alerts()) == ([500], ["refund.unreadable"])
 
 
 @pytest.mark.parametrize("caps", [None, {"daily": "500 USD"}], ids=["own caps", "shared caps"])

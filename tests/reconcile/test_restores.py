@@ -5,10 +5,13 @@ from contextlib import closing
 
 import pytest
 
+from gateway import pipeline
 from gateway.domain.errors import Conflict
 from gateway.domain.time import Period
 from gateway.reconcile import report
-from tests.helpers.approvers import override
+from gateway.sandbox import ErrorBeforeCommit
+from tests.helpers.api import Api, data
+from tests.helpers.approvers import approve, override
 from tests.helpers.billing import bill, note
 from tests.helpers.checks import code, details
 from tests.helpers.clock import START, eventually
@@ -107,6 +110,20 @@ def test_without_events_a_customers_credit_comes_back_when_they_are_next_credite
     assert (len(gateway.stripe.customer_balance_transactions()), gateway.reserved()) == (1, 9000)
 
 
+def test_without_events_a_credit_that_was_approved_after_the_backup_is_not_given_again(deployment):
+    deployment.stripe.set_permission("event", "none")
+    gateway = deployment.start(rules=[OVER_100 | {"applies_to": ["store_credit"]}])
+    held = details(credit_balance(gateway, gateway.stripe.add_customer(), 15000))["id"]
+    restore = back_up(gateway)
+    approve(gateway, held, "finance")
+    gateway.clock.advance(hours=30)  # Stripe has forgotten the key.
+
+    restore()
+
+    assert approve(gateway, held, "finance").record.state == "succeeded"
+    assert len(gateway.stripe.customer_balance_transactions()) == 1
+
+
 def test_reconcile_finds_a_note_that_the_ledger_lacks(gateway):
     invoice, restore = bill(gateway), back_up(gateway)
     note(gateway, invoice, amount=9000, credit_amount=9000)
@@ -143,6 +160,51 @@ def test_a_denial_that_was_overridden_after_the_backup_is_not_overridden_again(d
     with pytest.raises(Conflict, match="already been made good"):
         override(gateway, denied)
     assert gateway.paid() == [15000]
+
+
+def test_a_hold_that_was_cancelled_and_asked_for_again_is_not_paid_too(gateway):
+    charge = gateway.stripe.add_charge(50000)
+    held = gateway.hold(charge, 15000)
+    restore = back_up(gateway)
+    data(Api(gateway).post(f"/refunds/{held}/cancel"))
+    approve(gateway, again := gateway.hold(charge, 15000), "finance")
+
+    restore()
+    for _ in range(2):
+        result = approve(gateway, held, "finance")
+
+    assert f"already been made good by {again}" in result.blockers[0]
+    assert gateway.paid() == [15000]
+
+
+def test_a_refund_in_doubt_is_not_sent_again_once_another_has_paid_its_return(gateway):
+    charge = gateway.stripe.add_charge(50000)
+    rma = inspect(gateway, open_return(gateway, charge))
+    gateway.stripe.inject(ErrorBeforeCommit(500))
+    first = refund_for(gateway, rma, (charge, 4000))
+    restore, context = back_up(gateway), gateway.runtime.context
+    gateway.run(pipeline.resolve(context, first.id, paid_as=None, actor="operator:ops", note="No"))
+    refund_for(gateway, rma, (charge, 4500))
+
+    restore()
+    gateway.pass_time(lambda: "refund.unresolved" in gateway.alerts(), seconds=5)
+
+    assert gateway.paid() == [4500]
+
+
+def test_no_leg_of_a_split_that_was_approved_after_the_backup_is_called_failed(gateway):
+    api, charges = Api(gateway), [gateway.stripe.add_charge(50000) for _ in range(2)]
+    splits = [{"transactionId": charge["id"], "amount": 8000} for charge in charges]
+    held = data(api.post("/refunds/split", splits=splits), 202)["id"]
+    restore = back_up(gateway)
+    approve(gateway, held, "finance")
+
+    restore()
+
+    entries = gateway.sql(f"SELECT kind FROM journal WHERE request_id = '{held}'")
+    assert ("failed",) not in map(tuple, entries)
+    assert data(api.get(f"/refunds/{held}"))["moneyMoved"] == "yes"
+    assert (gateway.paid(), gateway.reserved()) == ([8000, 8000], 16000)
 
 
 def synced_through(gateway):

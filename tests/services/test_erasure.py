@@ -252,7 +252,7 @@ def test_an_idle_pass_reads_only_indexes_of_what_is_due(gateway):
         erasure.requests_ended_by(now, 1),
         erasure.has_remarks_from(now),
         returns.due_for_erasure(now, 1),
-        returns.due_to_lapse(now, 1),
+        returns.due_to_lapse(now, [], 1),
         store_credits.due_to_expire(now, 1),
     ):
         plan = [row[3] for row in gateway.sql(f"EXPLAIN QUERY PLAN {query.sql}", *query.params)]

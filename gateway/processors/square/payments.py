@@ -24,7 +24,7 @@ async def complete_all(
     api: SquareApi, processor_id: str, payments: Collection[objects.Payment]
 ) -> list[Payment]:
     disputed: set[str | None] = set()
-    customers: dict[str | None, objects.Customer] = {}
+    customers: dict[str | None, dict[str, object] | None] = {}
     refunds: dict[str, list[dict[str, object]]] = {}
 
     async def read_disputes(location_id: str | None) -> None:
@@ -34,8 +34,7 @@ async def complete_all(
             disputed.update(dispute.disputed_payment.payment_id for dispute in disputes)
 
     async def read_customer(customer_id: str) -> None:
-        if found := await api.retrieve("customer", customer_id):
-            customers[customer_id] = objects.Customer.model_validate(found)
+        customers[customer_id] = await api.retrieve("customer", customer_id)
 
     async def read_refunds(payment: objects.Payment) -> None:
         refunds[payment.id] = await refunds_of(api, payment)
@@ -49,8 +48,9 @@ async def complete_all(
     )
 
     def to_domain(payment: objects.Payment) -> Payment:
-        customer, is_disputed = customers.get(payment.customer_id), payment.id in disputed
+        found, is_disputed = customers.get(payment.customer_id), payment.id in disputed
         with parsing(dict(payment), objects.payer_in):
+            customer = objects.Customer.model_validate(found) if found else None
             listed = map(objects.Refund.model_validate, refunds[payment.id])
             return payment.to_domain(processor_id, customer, listed, disputed=is_disputed)
 

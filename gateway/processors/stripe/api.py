@@ -38,6 +38,10 @@ _ID = re.compile(r"[\w-]+_[\w-]+", re.ASCII)
 _MAX_ID_LENGTH = 255
 
 
+class NotPermitted(ValueError):
+    pass
+
+
 class StripeApi:
     def __init__(
         self, settings: ProcessorSettings, api_key: str, transport: httpx.AsyncBaseTransport
@@ -208,7 +212,7 @@ def created_between(since: datetime, until: datetime | None, cursor: str | None)
 
 def success(reply: ProcessorReply) -> str:
     if reply.status in (401, 403):
-        raise ValueError(
+        raise (NotPermitted if reply.status == 403 else ValueError)(
             f"HTTP {reply.status}: the gateway's Stripe key is wrong, or lacks a permission"
         )
     if reply.status != 200:

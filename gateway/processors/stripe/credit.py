@@ -4,11 +4,12 @@ These need permissions that plain refunds do not, so a list that the key may not
 """
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from gateway.domain.kinds import Kind
 from gateway.domain.payments import Payment
@@ -16,7 +17,7 @@ from gateway.domain.records import ProcessorReply
 from gateway.domain.requests import PaymentRef
 from gateway.processors.base import GivenCredit, RefundPage, RemoteRefund, each_readable, parsing
 from gateway.processors.stripe import balance_credits, credit_notes, objects, refunds
-from gateway.processors.stripe.api import Params, Reader, created_between, page_of
+from gateway.processors.stripe.api import NotPermitted, Params, Reader, created_between, page_of
 from gateway.processors.stripe.objects import BalanceTransaction, CreditNote, Identified
 
 # Each is one more read, and a page that fails is read again whole.
@@ -25,7 +26,7 @@ _CUSTOMERS_PER_PAGE = 10
 
 class _Change(BaseModel):
     object: Identified
-    previous_attributes: dict[str, Any] = {}
+    previous_attributes: dict[str, Any] | None = None
 
 
 class _CustomerEvent(Identified):
@@ -83,13 +84,19 @@ def _as_listed_note(listed: dict[str, Any]) -> RemoteRefund | None:
             reason=note.reason,
             metadata=objects.without_tag(note.metadata),
             credit=GivenCredit(Kind.CREDIT_NOTE, note.money(given), note.invoice, note.params),
+            payer=objects.payer_in(listed),
         )
 
 
 async def complete_note(reader: Reader, remote: RemoteRefund) -> RemoteRefund | None:
     made = json.loads(remote.reply.body)
     note = CreditNote.model_validate(made)
-    invoice, paid = await refunds.read_invoice(reader, PaymentRef(id=note.invoice, param="invoice"))
+    try:
+        invoice, paid = await refunds.read_invoice(reader, PaymentRef(id=note.invoice, param="id"))
+    except NotPermitted:
+        if note.tag:
+            raise
+        return None
     charges = [one for one in paid if one.stripe_id]
     if note.post_payment_amount and len(charges) == 1:
         payment = await refunds.behind(reader, invoice, charges[0])
@@ -111,9 +118,11 @@ async def list_balance_credits(
     listed = await _page_if_permitted(reader, "/v1/events", params)
     customers: dict[str, None] = {}
     cursor = listed.next_cursor
-    for event in map(_CustomerEvent.model_validate, listed.data):
-        if event.may_be_of_balance:
-            customers[event.data.object.id] = None
+    for one in listed.data:
+        # An odd event can be passed over, since a balance is read before more is added to it.
+        with suppress(ValidationError):
+            if (event := _CustomerEvent.model_validate(one)).may_be_of_balance:
+                customers[event.data.object.id] = None
         if len(customers) == _CUSTOMERS_PER_PAGE:
             cursor = event.id
             break

@@ -27,6 +27,8 @@ CREATE INDEX alerts_open ON alerts (raised_at) WHERE closed_at IS NULL;
 
 -- When the newest refund that has been read was made, by the processor's clock.
 ALTER TABLE feeds ADD COLUMN listed_through BIGINT;
+-- Format 1 imported no credit notes. A review that is 45 days late is due at once, and reads 90 back.
+UPDATE feeds SET reviewed_at = reviewed_at - 3888000000;
 -- Where an unfinished sync, and an unfinished review, go on from.
 ALTER TABLE feeds ADD COLUMN sync_bookmark TEXT;
 ALTER TABLE feeds ADD COLUMN review_bookmark TEXT;

@@ -1,0 +1,126 @@
+"""Reads a request's payments from their processors, before any transaction begins.
+
+A first judgement and every recheck share `read_to_send`, so that a recheck cannot read less.
+"""
+
+from dataclasses import replace
+
+from gateway.domain.errors import InvalidRequest, NotAllowed
+from gateway.domain.kinds import KINDS
+from gateway.domain.money import Money
+from gateway.domain.payments import Payer, Payment, ProcessorAccount
+from gateway.domain.records import RequestRecord
+from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
+from gateway.pipeline import ingest
+from gateway.pipeline.context import Context
+from gateway.pipeline.facts import as_stored, pseudonym
+from gateway.processors.base import GivesCredit
+from gateway.support.concurrency import gather_all
+
+
+def check_access(context: Context, agent_id: str, processor_id: str, account: str | None) -> None:
+    """Comes before any read, so that an agent learns nothing of an account that is not its own."""
+    if refusal := context.config.policies[agent_id].out_of_bounds(processor_id, account):
+        raise NotAllowed(refusal.message, code="account_not_allowed")
+
+
+def check_possible(context: Context, request: RefundRequest) -> None:
+    """What can be refused without reading anything."""
+    traits = KINDS[request.kind]
+    most = traits.max_legs
+    if not 1 <= len(request.legs) <= most:
+        raise InvalidRequest(f"A {request.kind.noun} has from 1 to {most} legs.", param="splits")
+    for leg in request.legs:
+        check_access(context, request.agent_id, leg.processor_id, leg.account)
+        if leg.amount is not None and leg.amount <= 0:
+            raise InvalidRequest("Invalid amount: it must be more than zero.", param="amount")
+        if leg.processor_id == NO_PROCESSOR:
+            continue
+        capabilities = context.processors[leg.processor_id].capabilities
+        if traits.is_sent and request.kind not in capabilities.kinds:
+            message = f"A {request.kind.noun} is not supported on {leg.processor_id}."
+            raise InvalidRequest(message, code="not_supported")
+        if leg.account and not capabilities.has_connected_accounts:
+            message = f"{leg.processor_id} has no connected accounts."
+            raise InvalidRequest(message, param="account")
+
+
+async def wait_until_ready(
+    context: Context, request: RefundRequest, *, to_send: bool = True
+) -> None:
+    """Raises `Unavailable` while the ledger may lack what the request's own accounts have paid.
+
+    It waits for another account only if a cap spans both. Rules can do without one: those that
+    need its history match.
+    """
+    readiness = context.readiness
+    if readiness.is_complete:
+        return
+    policy, everything = context.config.policies[request.agent_id], context.accounts()
+    own = everything & {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
+    to_catch_up = own | context.accounts_to_catch_up(request.agent_id) if to_send else set()
+    if policy.needs_history:
+        await readiness.wait_for(to_catch_up, own, hoping_for=everything)
+    else:
+        await readiness.wait_for(to_catch_up, ())
+
+
+async def read_payments(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
+    """One for each leg. Raises `InvalidRequest` or `Unavailable`."""
+    if len(request.legs) == 1:
+        return (await _read(context, request, request.legs[0]),)
+    return tuple(await gather_all(_read(context, request, leg) for leg in request.legs))
+
+
+async def read_to_send(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
+    """The payments, once the ledger has all that they have been given. Raises `GatewayError`."""
+    await wait_until_ready(context, request)
+    payments = await read_payments(context, request)
+    await ingest.find_lost_credit(context, payments[0])
+    return payments
+
+
+async def reread_payments(context: Context, record: RequestRecord) -> tuple[Payment, ...]:
+    """For a recheck: the first read again, and then what that leaves to the synced history.
+
+    Raises `GatewayError`, with words fit for an approver.
+    """
+    request = record.request
+    processors = {leg.processor_id for leg in request.legs} - {NO_PROCESSOR}
+    if request.agent_id not in context.config.policies or processors - context.processors.keys():
+        gone = f"The agent {request.agent_id} or its processor is no longer in the config."
+        raise InvalidRequest(gone)
+    # A version that the caller read vouches for the moment of asking.
+    legs = tuple(replace(leg, expected_version=None) for leg in request.legs)
+    payments = await read_to_send(context, replace(request, legs=legs))
+    for payment, movement in zip(payments, record.movements, strict=True):
+        if payment.id != movement.payment_id:
+            raise InvalidRequest(f"It was asked of {movement.payment_id}, which has changed since.")
+    return tuple(await gather_all(_with_credit_notes(context, one) for one in payments))
+
+
+async def _with_credit_notes(context: Context, payment: Payment) -> Payment:
+    processor = context.processors.get(payment.processor_id)
+    if isinstance(processor, GivesCredit) and payment.basis == "payment":
+        return await processor.with_credit_notes(payment)
+    return payment
+
+
+async def _read(context: Context, request: RefundRequest, leg: Leg) -> Payment:
+    if leg.processor_id != NO_PROCESSOR:
+        processor = context.processors[leg.processor_id]
+        return as_stored(context, await processor.read_payment(request, leg))
+    if KINDS[request.kind].is_sent or not (request.credit and leg.currency):
+        raise InvalidRequest("Say which payment this is for.", code="parameter_missing")
+    customer, nothing = request.credit.customer_id, Money(0, leg.currency)
+    emails = (customer.lower(),) if "@" in customer else ()
+    payer = Payer(customer_id=None if emails else customer, emails=emails)
+    return Payment(
+        basis="customer",
+        processor_id=NO_PROCESSOR,
+        id=pseudonym(context, payer.email or customer),
+        captured=nothing,
+        refunded=nothing,
+        created_at=context.clock(),
+        payer=payer,
+    )
