@@ -122,12 +122,12 @@ def _subjects(tx: Transaction, request: RefundRequest, debt: _Debt | None) -> Su
     own_return = (request.return_id,) if request.return_id else ()
     if debt is None:
         return own_return
+    if _named_request(request):
+        return tuple(dict.fromkeys((debt.subject, *own_return, *debt.return_ids)))
     # Once it has been paid as it was asked for, asking again is a repeat, or a new refund.
-    if not _named_request(request) and any(
-        holder.kind is request.kind for holder in tx.read(claims.holders(debt.subject))
-    ):
+    if any(holder.kind is request.kind for holder in tx.read(claims.holders(debt.subject))):
         return own_return
-    return tuple(dict.fromkeys((debt.subject, *own_return, *debt.return_ids)))
+    return (debt.subject, *(own_return or debt.return_ids))
 
 
 def _conflicts(

@@ -172,6 +172,20 @@ def test_a_retry_that_leaves_out_its_return_still_makes_it_good(deployment, api)
     assert (gateway.paid(), gateway.alerts()) == ([4000], [])
 
 
+def test_a_retry_that_names_one_of_two_returns_leaves_the_other_owed(deployment, api):
+    gateway = deployment.start()
+    charge = gateway.stripe.add_charge(50000)
+    named = passed_return(api, charge)
+    gateway.stripe.inject(REFUSAL)
+    failed = api.refund(charge, 4000, returnId=named["id"]).json()["error"]["refund"]["id"]
+    other = inspect(gateway, open_return(gateway, refund_id=failed))
+    data(api.refund(charge, 4000, returnId=named["id"]), 201)
+
+    data(api.refund(charge, 2500, returnId=other.id), 201)
+
+    assert gateway.paid() == [4000, 2500]
+
+
 def test_a_failed_refund_is_not_retried_once_its_return_has_been_credited(deployment, api):
     gateway = deployment.start()
     charge = gateway.stripe.add_charge(50000)

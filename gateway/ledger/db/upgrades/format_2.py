@@ -54,7 +54,8 @@ def _claims(movements: Sequence[Row], all_returns: Sequence[Row]) -> Iterator[tu
             subject, its_returns = latest_unpaid[content]
             is_another_returns = its_returns and return_id not in (None, *its_returns)
             if not is_another_returns and row["kind"] not in paid_as[subject]:
-                first, returns = subject, returns | its_returns
+                first = subject
+                returns |= set() if return_id else its_returns
 
         legs[row["request_id"], payment_id] = (first, returns)
         if row["is_live"]:
