@@ -5,6 +5,7 @@ from datetime import timedelta
 from unittest.mock import patch
 
 from gateway.domain.states import PAID
+from gateway.pipeline import recovery
 from gateway.processors.base import NotSent, Unknown
 from gateway.processors.stripe import StripeProcessor
 from gateway.processors.stripe.api import StripeApi
@@ -34,8 +35,16 @@ def _stable_key():
 
 
 def _key_lifetime():
-    """A call is sent again however long ago the processor last saw its key."""
-    return patch("gateway.pipeline.recovery._key_is_surely_known", return_value=True)
+    """A call is sent again however old its key is, and though it could not be looked for.
+
+    Either check is enough here, where every refund is listed long before its key lapses.
+    """
+    next_step = recovery._next_step
+    return patch.multiple(
+        recovery,
+        _key_is_surely_known=lambda *_: True,
+        _next_step=lambda *arguments, has_looked: next_step(*arguments, has_looked=True),
+    )
 
 
 def _proof():

@@ -150,6 +150,8 @@ class _Run:
         if features.restore:
             first, last = sorted(rng.choices(range(_BURSTS - 1), k=2))
             place = slip_in(operators.back_up, first)
+            if features.store_credit:
+                bursts[first].insert(place := place + 1, self._people.till.redeem)
             slip_in(self._restore, last, after=place + 1 if first == last else 0)
         return bursts
 

@@ -108,7 +108,7 @@ class Upstream:
             world.note("faults on writes" if tag else "faults on reads", fault, request.target)
         if fault and tag and world.chance(0.15):
             # Just when the gateway needs to look, and at times for longer than a key lasts.
-            self.reads_fail_until = world.now() + world.rng.choice([15, 15, 60, 26 * 3600])
+            self.reads_fail_until = world.now() + world.rng.choice([15, 60, 26 * 3600])
         self.under_way[tag] += 1
         answer = world.loop.create_future()
         serving = self._serve(side, request, fault, tag, answer)

@@ -32,7 +32,7 @@ def leaks(history):
 
 def _quorum(history, one):
     """The amount asked sets how many must approve. The amount paid sets who may."""
-    asked = one.cents(sum(amount or one.movement.asked for _, amount in one.ticket.legs))
+    asked = one.cents(sum(_asked_of(history, one, *leg) for leg in one.ticket.legs))
     paid = one.cents(
         sum(
             s.payout.amount
@@ -45,6 +45,19 @@ def _quorum(history, one):
     needed = 2 if asked > terms.NEEDS_TWO_APPROVERS else int(was_held)
     if len(voters) < needed:
         yield f"needed {needed} approvers, and had {sorted(voters)}"
+
+
+def _asked_of(history, one, purchase, amount):
+    """A leg that a retried split leaves out counts for what was paid, which may be less."""
+    if one.ticket.kind != terms.REFUND or history.leg_of(one.request_id, purchase.id):
+        return amount or one.movement.asked
+    content = one.ticket.content(purchase.id)
+    paid = [
+        other.payout.amount
+        for other in history.sent
+        if other.payout.payment == purchase.id and other.ticket.content(purchase.id) == content
+    ]
+    return min(amount, *paid) if paid else amount
 
 
 def _waits(history, one):

@@ -32,7 +32,9 @@ def _double(evidence, first, second):
     earlier, later = first.payout, second.payout
     if earlier.tag == later.tag:
         return None if earlier.state == "lost" else f"both pay {earlier.tag}"
-    if min(earlier.died, earlier.cash_died) <= later.made:
+    # What was reserved first can be paid last, as when it is sent again after a restore.
+    first_death = min(earlier.died, earlier.cash_died, later.died, later.cash_died)
+    if first_death <= max(earlier.made, later.made):
         return None
     older, newer = sorted((first, second), key=lambda one: one.movement.created)
     if _is_repeat(older, newer) and not _was_forgotten(evidence, first, second):

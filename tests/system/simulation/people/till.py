@@ -27,6 +27,9 @@ class Till(Person):
     async def release_restored_credit(self):
         """Put back what the restore lost: each revocation, and what the till says was spent."""
         survivors = [credit for credit in self._credits() if credit.state != "lost"]
+        if survivors:  # A customer may come by before the operator does.
+            credit = self._rng.choice(survivors)
+            await self._pay(credit, credit.amount * 3 // 4)
         await asyncio.sleep(self._rng.choice([0, 5, 3600]))
         for credit in survivors:
             terminal = await self._fleet.terminal()
