@@ -38,12 +38,16 @@ def test_a_start_an_hour_behind_finishes_a_stranded_send(gateway, monkeypatch):
 
 def test_a_retry_waits_no_longer_than_a_lease_whatever_the_clock_says(deployment, monkeypatch):
     monkeypatch.setattr("gateway.pipeline.context._LEASE_MARGIN", timedelta())
-    gateway = deployment.start(processors={"stripe": {"timeout": "2s"}})
+    gateway = deployment.start(
+        processors={"stripe": {"timeout": "2s"}}, server={"max_in_flight": 1}
+    )
     charge = gateway.stripe.add_charge(5000)
     strand(gateway, monkeypatch, charge)
     gateway.clock.advance(hours=-1)
 
     assert code(gateway.start().refund(charge, 2000, key="once")) == "outcome_unknown"
+    # It has given back the only place in `max_in_flight`.
+    assert code(gateway.refund(gateway.stripe.add_charge(300))) == "paid"
 
 
 def test_a_check_that_was_set_a_year_ahead_is_made_now(gateway):

@@ -1,6 +1,7 @@
 """An outage, a rate limit or one odd object harms only what needs it."""
 
 import itertools
+import logging
 from datetime import timedelta
 
 import pytest
@@ -57,6 +58,23 @@ def test_catching_up_and_the_review_go_on_from_the_page_that_failed(deployment):
     gateway.clock.advance(hours=6)
     reviewed = [(gateway.clock().timestamp() * 1000,)]
     eventually(lambda: gateway.sql("SELECT reviewed_at FROM feeds") == reviewed)
+
+
+def test_a_review_that_is_interrupted_logs_how_far_it_has_got(deployment, caplog):
+    for _ in range(150):
+        refund_outside(deployment, 5)
+    gateway = deployment.start(processors={"stripe": {"sync_interval": "24h"}})
+    caplog.set_level(logging.INFO, "gateway")
+    gateway.stripe.inject(Delay(0), **LISTING)
+    gateway.stripe.inject(RateLimit(), times=None, **LISTING)
+
+    gateway.clock.advance(hours=6)
+
+    def progress():
+        lines = (line.fields for line in caplog.records if line.msg == "history_read")
+        return [line["refunds"] for line in lines if line["read"] == "review"]
+
+    assert eventually(progress)[0] == 100
 
 
 def test_a_restart_goes_on_from_the_page_that_failed(deployment):
@@ -121,6 +139,16 @@ def test_an_odd_object_is_set_aside_and_only_its_customer_fails_closed(deploymen
     gateway.clock.advance(hours=6)
     eventually(lambda: not gateway.alerts())
     assert code(gateway.refund(theirs, 200)) == "paid"
+
+
+def test_the_log_names_an_odd_object_and_its_field(deployment, spoil, caplog):
+    charge = refund_outside(deployment, 40)["charge"]
+    spoil(stripe_records.Charge, charge, "amount_captured")
+
+    deployment.start()
+
+    logged = [line.fields for line in caplog.records if line.msg == "object_unreadable"]
+    assert {"object": charge, "fields": "amount_captured"} in logged
 
 
 def test_doctor_and_reconcile_name_an_odd_square_payment(square, deployment, spoil, cli):

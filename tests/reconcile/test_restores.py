@@ -12,7 +12,7 @@ from gateway.reconcile import report
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.api import Api, data
 from tests.helpers.approvers import approve, override
-from tests.helpers.billing import bill, note
+from tests.helpers.billing import NOTES, bill, note
 from tests.helpers.checks import code, details
 from tests.helpers.clock import START, eventually
 from tests.helpers.deployment import OVER_100
@@ -71,6 +71,22 @@ def test_a_credit_note_counts_again_and_is_not_repeated(deployment, shares):
     assert code(gateway.refund(gateway.stripe.add_charge(1001))) == "refund_denied"
     assert (len(gateway.stripe.credit_notes()), gateway.reserved()) == (1, 9000)
     assert (gateway.alerts(), differences(gateway)) == (["refund.recovered"], [])
+
+
+def test_a_credit_note_is_not_repeated_under_a_key_that_the_restore_lost(deployment):
+    gateway = deployment.start(agent=CAP)
+    invoice, restore = bill(gateway, 30000), back_up(gateway)
+    call = {
+        "data": {"invoice": invoice["id"], "amount": 9000, "refund_amount": 9000},
+        "headers": {"Idempotency-Key": "once"},
+    }
+    gateway.call("POST", NOTES, **call).raise_for_status()
+    gateway.clock.advance(hours=1)
+
+    again = restore().call("POST", NOTES, **call)
+
+    assert code(again) == "duplicate_refund"
+    assert (len(gateway.stripe.credit_notes()), gateway.paid()) == (1, [9000])
 
 
 def test_a_note_that_was_approved_after_the_backup_is_not_approved_again(gateway):
