@@ -4,55 +4,74 @@
 long as that movement is live, so it is released by the very write that releases the reservation.
 """
 
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from gateway.domain.ids import is_return
 from gateway.domain.payments import MovementSummary
 from gateway.domain.states import LIVE
 from gateway.ledger import movements
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Query
+from gateway.ledger.db.sql import Query, Row
 
 _LIVE = sql.literals(LIVE)
 
 
+@dataclass(frozen=True, slots=True)
+class Claims:
+    """Those of one movement."""
+
+    # The first unpaid movement in its line, if it stands in for any.
+    line: str | None = None
+    # Those that it named, or that were opened for it.
+    own_returns: tuple[str, ...] = ()
+    inherited_returns: tuple[str, ...] = ()
+
+    @property
+    def returns(self) -> tuple[str, ...]:
+        return self.own_returns + self.inherited_returns
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        return (self.line, *self.returns) if self.line else self.returns
+
+
+def of_movement(movement_id: str) -> Query[Claims]:
+    statement = "SELECT subject, is_inherited FROM claims WHERE movement_id = ? ORDER BY subject"
+    return Query(statement, [movement_id], _from_rows)
+
+
 def holders(subject: str) -> Query[list[MovementSummary]]:
     """A refund that turns out to have been paid holds the claim to itself."""
-    ids = "SELECT movement_id FROM claims WHERE subject = ? UNION ALL SELECT CAST(? AS TEXT)"
+    ids = """SELECT movement_id FROM claims WHERE subject = ? AND in_force = 1
+             UNION ALL SELECT CAST(? AS TEXT)"""
     return movements.summaries(f"id IN ({ids}) AND state IN {_LIVE}", [subject, subject])
 
 
-def claimants(id_or_rma: str) -> Query[frozenset[str]]:
-    """The ids of the movements that have ever claimed a return."""
+def was_ever_claimed(subject: str) -> Query[bool]:
+    return Query("SELECT 1 FROM claims WHERE subject = ? LIMIT 1", [subject], bool)
+
+
+def claimants(id_or_rma: str, among: Collection[str]) -> Query[frozenset[str]]:
+    """Which of these movements have ever claimed a return."""
     return Query(
-        """SELECT movement_id FROM claims JOIN returns ON returns.id = subject
-           WHERE returns.id = ? OR rma_number = ?""",
-        [id_or_rma, id_or_rma.upper()],
+        f"""SELECT movement_id FROM claims
+            WHERE movement_id IN ({", ".join("?" * len(among)) or "NULL"})
+              AND subject = (SELECT id FROM returns WHERE id = ? OR rma_number = ?)""",
+        [*among, id_or_rma, id_or_rma.upper()],
         lambda rows: frozenset(row["movement_id"] for row in rows),
     )
 
 
-def subjects_of(movement_id: str) -> Query[list[str]]:
-    statement = "SELECT subject FROM claims WHERE movement_id = ? ORDER BY subject"
-    return Query(statement, [movement_id], sql.each(lambda row: str(row["subject"])))
-
-
-def returns_of_line(first: str) -> Query[tuple[str, ...]]:
-    """Those that an unpaid movement has claimed, or anything that has stood in for it."""
+def latest_unpaid(payment_id: str, content_digest: str) -> Query[str | None]:
+    """The id of the last identical movement to have ended unpaid."""
     return Query(
-        """SELECT DISTINCT subject FROM claims JOIN returns ON returns.id = subject
-           WHERE movement_id IN
-               (SELECT movement_id FROM claims WHERE subject = ? UNION ALL SELECT CAST(? AS TEXT))
-           ORDER BY subject""",
-        [first, first],
-        lambda rows: tuple(row["subject"] for row in rows),
-    )
-
-
-def latest_unpaid(payment_id: str, content_digest: str) -> Query[list[MovementSummary]]:
-    """The last identical movement that ended unpaid, by the journal's order and not the clock's."""
-    return movements.summaries(
-        f"""payment_id = ? AND content_digest = ? AND state NOT IN {_LIVE}
-            ORDER BY (SELECT MIN(sequence) FROM journal WHERE request_id = movements.request_id)
-            DESC LIMIT 1""",
+        f"""SELECT id FROM movements
+            WHERE payment_id = ? AND content_digest = ? AND unpaid_order IS NOT NULL
+              AND state NOT IN {_LIVE}
+            ORDER BY unpaid_order DESC LIMIT 1""",
         [payment_id, content_digest],
+        sql.first(lambda row: str(row["id"])),
     )
 
 
@@ -63,4 +82,13 @@ def possible_subjects(payment_id: str) -> Query[list[str]]:
            UNION ALL SELECT id FROM movements WHERE payment_id = ? AND request_id IS NOT NULL""",
         [payment_id, payment_id],
         sql.each(lambda row: str(row["id"])),
+    )
+
+
+def _from_rows(rows: Sequence[Row]) -> Claims:
+    returns = [row for row in rows if is_return(row["subject"])]
+    return Claims(
+        next((row["subject"] for row in rows if not is_return(row["subject"])), None),
+        tuple(row["subject"] for row in returns if not row["is_inherited"]),
+        tuple(row["subject"] for row in returns if row["is_inherited"]),
     )

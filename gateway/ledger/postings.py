@@ -5,7 +5,6 @@ a reserved state without its share of the caps. The only other writer of these t
 which blanks text and changes no amount or state.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,9 +12,10 @@ from gateway.domain.decisions import Verdict
 from gateway.domain.ids import digest
 from gateway.domain.records import Approval, Evaluation, ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import RefundRequest, Repeat
-from gateway.domain.states import NEXT_STATES, RESERVED, State
+from gateway.domain.states import LIVE, NEXT_STATES, RESERVED, State
 from gateway.domain.time import to_millis
 from gateway.ledger import formats
+from gateway.ledger.claims import Claims
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Transaction
 from gateway.ledger.movements import ALL_AGENTS, DAY, QUARTER_HOUR
@@ -26,6 +26,19 @@ _ADD_USAGE = f"""
     ON CONFLICT (scope, span, starts_at, currency) DO UPDATE
     SET amount = usage_buckets.amount + excluded.amount,
         movements = usage_buckets.movements + excluded.movements
+"""
+
+_ADD_CLAIM = f"""
+    INSERT INTO claims (movement_id, subject, is_inherited, in_force)
+    SELECT id, CAST(? AS TEXT), CAST(? AS INTEGER),
+           CASE WHEN state IN {sql.literals(LIVE)} THEN 1 ELSE 0 END
+    FROM movements WHERE id = ? ON CONFLICT DO NOTHING
+"""
+_MARK_UNPAID = """
+    UPDATE movements SET unpaid_order = 1 + (
+        SELECT COALESCE(MAX(unpaid_order), 0) FROM movements
+        WHERE payment_id = ? AND content_digest = ? AND unpaid_order IS NOT NULL
+    ) WHERE id = ?
 """
 
 _SEVERITY = list(Verdict)
@@ -83,6 +96,8 @@ def _insert_movement(tx: Transaction, movement: Movement, leg: int) -> None:
     sql.insert(tx, "movements", fixed | _reservation(movement) | _progress(movement))
     if movement.state in RESERVED:
         _reserve_caps(tx, movement)
+    elif movement.state not in LIVE:
+        _mark_unpaid(tx, movement)
 
 
 def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
@@ -103,6 +118,14 @@ def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
         _reserve_caps(tx, after)
     elif before.state in RESERVED and after.state not in RESERVED:
         _release_caps(tx, before)
+    if (is_live := after.state in LIVE) != (before.state in LIVE):
+        tx.execute("UPDATE claims SET in_force = ? WHERE movement_id = ?", [int(is_live), after.id])
+        if not is_live:
+            _mark_unpaid(tx, after)
+
+
+def _mark_unpaid(tx: Transaction, movement: Movement) -> None:
+    tx.execute(_MARK_UNPAID, [movement.payment_id, movement.content_digest, movement.id])
 
 
 def _reserve_caps(tx: Transaction, movement: Movement) -> None:
@@ -161,10 +184,9 @@ def _progress(movement: Movement) -> dict[str, str | int | None]:
 # What is kept beside a request's movements.
 
 
-def add_claims(tx: Transaction, movement_id: str, subjects: Iterable[str]) -> None:
-    statement = "INSERT INTO claims (subject, movement_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    for subject in subjects:
-        tx.execute(statement, [subject, movement_id])
+def add_claims(tx: Transaction, movement_id: str, claims: Claims) -> None:
+    for subject in claims.subjects:
+        tx.execute(_ADD_CLAIM, [subject, int(subject in claims.inherited_returns), movement_id])
 
 
 def add_evaluation(tx: Transaction, request_id: str, evaluation: Evaluation) -> None:

@@ -30,8 +30,9 @@ from gateway.pipeline import facts
 from gateway.pipeline.context import Context, write_eventually
 from gateway.pipeline.facts import ResolvedLeg
 
-# The movements that were ever for the request's return. `None` if it names no return.
+# Those of some movements that were ever for the request's return. `None` if it names no return.
 Claimants = frozenset[str] | None
+_Candidates = Sequence[RequestRecord | MovementSummary]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ async def look_up_key(context: Context, request: RefundRequest) -> Outcome | Non
     if bound is None:
         return None
     original = await context.ledger.read(records.get(bound.request_id))
-    return _replay(request, bound, original, await _await_claimants(context, request))
+    return _replay(request, bound, original, await _await_claimants(context, request, [original]))
 
 
 def by_key(tx: Transaction, request: RefundRequest) -> Outcome | None:
@@ -68,16 +69,20 @@ def by_key(tx: Transaction, request: RefundRequest) -> Outcome | None:
     bound = tx.read(postings.idempotency_record(request)) if request.idempotency_key else None
     if bound is None:
         return None
-    return _replay(request, bound, tx.read(records.get(bound.request_id)), _claimants(tx, request))
+    original = tx.read(records.get(bound.request_id))
+    return _replay(request, bound, original, _claimants(tx, request, [original]))
 
 
-def _claimants(tx: Transaction, request: RefundRequest) -> Claimants:
-    return tx.read(claims.claimants(request.return_id)) if request.return_id else None
+def _claimants(tx: Transaction, request: RefundRequest, among: _Candidates) -> Claimants:
+    return_id, ids = request.return_id, [one.id for one in among]
+    return tx.read(claims.claimants(return_id, ids)) if return_id else None
 
 
-async def _await_claimants(context: Context, request: RefundRequest) -> Claimants:
-    return_id = request.return_id
-    return await context.ledger.read(claims.claimants(return_id)) if return_id else None
+async def _await_claimants(
+    context: Context, request: RefundRequest, among: _Candidates
+) -> Claimants:
+    return_id, ids = request.return_id, [one.id for one in among]
+    return await context.ledger.read(claims.claimants(return_id, ids)) if return_id else None
 
 
 def _replay(
@@ -118,7 +123,7 @@ def by_content(
 def find_originals(
     tx: Transaction, request: RefundRequest, legs: Sequence[ResolvedLeg]
 ) -> list[Original | None]:
-    claimants = _claimants(tx, request)
+    claimants = _claimants(tx, request, [one for leg in legs for one in leg.snapshot.recent])
     return [
         find_original(request, leg.asked, leg.amount, leg.snapshot.recent, claimants)
         for leg in legs
@@ -284,7 +289,8 @@ async def _original_by_ledger_alone(
     if not recent:
         return None
     amount = facts.stated_amount(context, request, leg, recent[0].amount.currency)
-    return find_original(request, leg, amount, recent, await _await_claimants(context, request))
+    claimants = await _await_claimants(context, request, recent)
+    return find_original(request, leg, amount, recent, claimants)
 
 
 async def _remember_when_able(

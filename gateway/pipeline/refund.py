@@ -23,6 +23,7 @@ from gateway.domain.records import Evaluation, Movement, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.states import State
 from gateway.ledger import CommitInDoubt, LedgerUnavailable, Transaction, journal, postings
+from gateway.ledger.claims import Claims
 from gateway.pipeline import (
     claims,
     facts,
@@ -106,15 +107,15 @@ def authorise(
 
     # Is it possible, still owed, and allowed? All is read under the lock that it is reserved under.
     awaited_return = holds.return_to_wait_for(tx, request, payments)
-    subjects = claims.sought(tx, request, legs)
+    wanted = claims.sought(tx, request, legs)
     facts.check_fits(legs)
     assessment = facts.assess(tx, context, request, legs)
     decision, usage = assessment.decision, assessment.usage
 
     # Reserve: inserting a movement as `sending` takes its share of the caps.
-    record = _new_record(context, request, legs, subjects, decision, awaited_return)
+    record = _new_record(context, request, legs, wanted, decision, awaited_return)
     postings.insert_request(tx, record)
-    for movement, claimed in zip(record.movements, subjects, strict=True):
+    for movement, claimed in zip(record.movements, wanted, strict=True):
         claims.take(tx, movement, claimed)
     postings.bind_key(tx, asked, record.id)
     postings.count_matches(tx, record)
@@ -140,12 +141,12 @@ def _new_record(
     context: Context,
     request: RefundRequest,
     legs: Sequence[ResolvedLeg],
-    subjects: Sequence[claims.Subjects],
+    wanted: Sequence[Claims],
     decision: Decision,
     awaited_return: str | None,
 ) -> RequestRecord:
     now = legs[0].snapshot.now
-    ids = [new_movement_id(request.agent_id, now, claimed) for claimed in subjects]
+    ids = [new_movement_id(request.agent_id, now, claimed.subjects) for claimed in wanted]
     movements = []
     for movement_id, leg in zip(ids, legs, strict=True):
         movement = transitions.new_movement(request, leg, movement_id, ids[0])

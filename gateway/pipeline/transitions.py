@@ -17,7 +17,6 @@ from gateway.domain.events import (
     is_wanted,
     new_event,
 )
-from gateway.domain.ids import is_return
 from gateway.domain.records import ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.returns import Return, ReturnStatus, summarise_return
@@ -215,8 +214,8 @@ def alert(
 
 
 def watch_returns(tx: Transaction, context: Context, unpaid: RequestRecord) -> None:
-    for subject in filter(is_return, tx.read(claims.subjects_of(unpaid.id))):
-        if rma := tx.read(returns.find(subject)):
+    for return_id in tx.read(claims.of_movement(unpaid.id)).returns:
+        if rma := tx.read(returns.find(return_id)):
             watch_return(tx, context, rma)
 
 
@@ -224,7 +223,7 @@ def watch_return(tx: Transaction, context: Context, rma: Return) -> None:
     """Alert if it has passed inspection, and all that was asked for it has come to nothing."""
     is_unpaid = (
         rma.status is ReturnStatus.COMPLETED
-        and tx.read(claims.claimants(rma.id))
+        and tx.read(claims.was_ever_claimed(rma.id))
         and not tx.read(claims.holders(rma.id))
     )
     if is_unpaid and controls.raise_alert(

@@ -54,7 +54,6 @@ async def give_up_on(
     failed[object_id] += 1
     if failed[object_id] < _TRIES:
         return False
-    del failed[object_id]
     await put_aside(
         context, account, Unreadable(str(failure), object_id, remote.kind, remote.payer)
     )
@@ -64,6 +63,8 @@ async def give_up_on(
 async def take_back(context: Context, account: ProcessorAccount, read: Collection[str]) -> None:
     """`read` has the ids of objects that the ledger now has, or no longer needs."""
     kept = await context.ledger.read(set_aside.of_account(account)) if read else ()
+    for object_id in read:
+        del context.readiness.failed_objects[object_id]
 
     def write(tx: Transaction) -> None:
         for one in found:

@@ -14,7 +14,7 @@ from gateway import pipeline
 from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
-from gateway.ledger import LedgerUnavailable, Transaction, sync_cursors
+from gateway.ledger import LedgerUnavailable, Transaction, set_aside, sync_cursors
 from gateway.ledger.formats import Bookmark
 from gateway.ledger.sync_cursors import Read, SyncCursor
 from gateway.pipeline import Backoff, Context
@@ -154,7 +154,9 @@ async def _review(context: Context, account: ProcessorAccount, progress: SyncCur
     now = context.clock()
     # From the last review, so that no refund's last weeks go unwatched during an outage.
     since = max(min(progress.reviewed_at, now), now - HISTORY_SPAN) - _REVIEW_SPAN
-    if progress.started_at > now:  # Then the import, too, read the wrong months.
+    odd = await context.ledger.read(set_aside.of_account(account))
+    # An import under a wrong clock read the wrong months, and credit is read only from its list.
+    if progress.started_at > now or any(one.kind is not Kind.REFUND for one in odd):
         since = min(since, now - HISTORY_SPAN)
     bookmark = _resumed(context, progress.review_bookmark)
     bookmark = bookmark or Bookmark(kinds=listing.ON_PAYMENTS, began=now, since=since)

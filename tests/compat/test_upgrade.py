@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 
 from gateway.domain.errors import Conflict
-from gateway.ledger.db.sql import Query
-from gateway.ledger.db.upgrades import format_2
 from gateway.sandbox import ErrorBeforeCommit
 from tests.compat.released import restored, tables
 from tests.helpers.api import error, part
@@ -20,6 +18,7 @@ from tests.helpers.checks import details
 from tests.helpers.deployment import OVER_100
 from tests.helpers.ledgers import EACH_DATABASE
 from tests.helpers.lifecycle import inspect, issue, open_return, refund_for
+from tests.helpers.upgraded import misderived
 
 RELEASED = Path(__file__).parent / "format_1"
 CLAIMS = "SELECT subject, movement_id FROM claims ORDER BY subject, movement_id"
@@ -85,19 +84,39 @@ def test_claims_are_derived_as_they_would_have_been_taken_even_where_it_paid_twi
         for _ in range(2):
             paid = gateway.refund(third, 700)
         open_return(gateway, refund_id=paid.headers["Gateway-Id"])
-    taken, sent = gateway.sql(CLAIMS), gateway.paid()
+    sent = gateway.paid()
 
-    def derive(tx):
-        tx.execute("DELETE FROM claims")
-        format_2.fill(
-            lambda sql, params: tx.execute(sql, params) if params else tx.read(Query(sql, (), list))
-        )
+    assert gateway.run(gateway.runtime.context.ledger.write(misderived)) == []
 
-    gateway.run(gateway.runtime.context.ledger.write(derive))
-
-    assert gateway.sql(CLAIMS) == taken
-    assert len(taken) == 10
+    assert len(gateway.sql(CLAIMS)) == 11
     with pytest.raises(Conflict):
         issue(gateway, 100, refund_id=retry, **conversion)
     assert "already pays for" in approve(gateway, held.id, "owner").blockers[0]
     assert gateway.paid() == sent
+
+
+@pytest.mark.both_databases
+def test_claims_are_derived_from_how_things_stood_and_not_from_how_they_ended(deployment):
+    gateway = deployment.start(rules=[NO_BIG_ONES])
+    credited, twinned, failing = (gateway.stripe.add_charge(900000) for _ in range(3))
+    # Crediting a return points it away from the denial that it was opened for.
+    denied = details(gateway.refund(credited, 50000))["id"]
+    issue(gateway, 8800, return_id=inspect(gateway, open_return(gateway, refund_id=denied)).id)
+    first, twin = (details(gateway.refund(twinned, 50000))["id"] for _ in range(2))
+    of_twin = inspect(gateway, open_return(gateway, refund_id=twin))
+    override(gateway, first)
+    owed = inspect(gateway, open_return(gateway, failing))
+    refund_for(gateway, owed, (failing, 4000))
+    gateway.clock.advance(days=3)
+    gateway.refund(failing, 4000)  # For another item, while the first stands as paid.
+    gateway.stripe.set_refund_status(gateway.stripe.refunds(failing)[0], "failed")
+    gateway.pass_time(lambda: "failed" in gateway.states(), hours=7)
+
+    assert gateway.run(gateway.runtime.context.ledger.write(misderived)) == []
+
+    with pytest.raises(Conflict, match="already pays for"):
+        override(gateway, denied)
+    with pytest.raises(Conflict, match="already pays for"):
+        issue(gateway, 8800, return_id=of_twin.id)
+    refund_for(gateway, owed, (failing, 4100))
+    assert (gateway.paid(credited), gateway.paid(failing)[-1]) == ([], 4100)

@@ -102,6 +102,20 @@ def test_a_leg_that_fails_after_its_split_was_finished_can_be_sent_again(deploym
     assert statuses == ["failed", "succeeded", "succeeded", "succeeded"]
 
 
+def test_the_failed_legs_of_a_returns_split_can_be_sent_one_by_one(deployment, api):
+    gateway = deployment.start()
+    charges = [gateway.stripe.add_charge(20000) for _ in range(3)]
+    rma = passed_return(api, charges[0])
+    gateway.stripe.inject(Delay(0))
+    gateway.stripe.inject(REFUSAL, times=2)
+    split(api, rma, *((charge, 500) for charge in charges))
+
+    for failed in [charge for charge in charges if not gateway.paid(charge)]:
+        data(api.refund(failed, 500), 201)
+
+    assert gateway.paid() == [500, 500, 500]
+
+
 def test_a_denied_split_lends_no_leg_to_a_smaller_one_that_was_paid(deployment, api):
     gateway = deployment.start(agent={"caps": {"per_refund": "50 USD"}})
     first, second, strangers = (gateway.stripe.add_charge(20000) for _ in range(3))
@@ -211,6 +225,20 @@ def test_a_return_that_was_opened_for_one_denial_is_for_its_twin_too(
         override(deployment, twin)
 
     assert (deployment.paid(), issued(deployment)) == ([], [8800])
+
+
+def test_two_equal_items_that_were_each_denied_and_returned_are_both_paid(deployment, api):
+    gateway = deployment.start(rules=[GOODS_FIRST])
+    charge, denials, rmas = gateway.stripe.add_charge(8000), [], []
+    for _ in range(2):
+        denials.append(details(gateway.refund(charge, 4000))["id"])
+        rmas.append(inspect(gateway, open_return(gateway, refund_id=denials[-1])))
+
+    override(gateway, denials[1])
+    gateway.clock.advance(days=3)
+    data(api.refund(charge, 4000, returnId=rmas[0].id), 201)
+
+    assert gateway.paid() == [4000, 4000]
 
 
 def test_the_second_of_two_equal_returns_is_never_told_that_it_was_paid(deployment, api):

@@ -191,19 +191,45 @@ def test_odd_events_do_not_stop_catching_up(gateway, monkeypatch):
     assert gateway.paid() == [500]
 
 
-@pytest.mark.slow
-def test_a_note_whose_invoice_keeps_failing_is_set_aside(deployment):
+def note_on_a_failing_invoice(deployment):
     invoice = bill(deployment, 9000)
     note_in_the_dashboard(deployment, invoice, amount=1000, credit_amount=1000)
     path = f"/v1/invoices/{invoice['id']}"
     deployment.stripe.inject(ErrorBeforeCommit(500), method="GET", path=path, times=None)
+    return invoice
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("gateway.pipeline.backoff._FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr("gateway.pipeline.backoff._LONGEST_WAIT_SECONDS", 0.01)
+
+
+def test_notes_whose_invoices_keep_failing_are_set_aside(deployment, no_backoff):
+    invoice = note_on_a_failing_invoice(deployment)
     gateway = deployment.start(rules=[ONE_A_MONTH], wait=False)
+    eventually(lambda: gateway.runtime.context.readiness.failed_objects)
+    note_on_a_failing_invoice(deployment)  # Its count is out of step with the first's.
     other = gateway.stripe.add_charge(500)
 
-    eventually(lambda: code(gateway.refund(other)) == "paid", seconds=40)
+    eventually(lambda: code(gateway.refund(other)) == "paid")
 
     assert details(gateway.refund(invoice["charge"]))["rules"] == ["one-a-month"]
-    assert (gateway.paid(), gateway.alerts()) == ([500], ["refund.unreadable"])
+    assert (gateway.paid(), set(gateway.alerts())) == ([500], {"refund.unreadable"})
+
+
+def test_the_review_takes_back_an_old_note_that_was_set_aside(deployment, no_backoff):
+    deployment.clock.advance(days=-60)
+    note_on_a_failing_invoice(deployment)
+    deployment.clock.advance(days=60)
+    gateway = deployment.start()
+    assert gateway.alerts() == ["refund.unreadable"]
+    gateway.stripe.clear_faults()
+
+    gateway.clock.advance(hours=6)
+
+    eventually(lambda: not gateway.alerts())
+    assert in_ledger(gateway) == 1
 
 
 @pytest.mark.parametrize("caps", [None, {"daily": "500 USD"}], ids=["own caps", "shared caps"])

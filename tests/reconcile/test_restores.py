@@ -193,6 +193,19 @@ def test_a_hold_that_was_cancelled_and_asked_for_again_is_not_paid_too(gateway):
     assert gateway.paid() == [15000]
 
 
+def test_an_inspection_reaches_a_restored_hold_whose_return_another_refund_paid(gateway):
+    charge = gateway.stripe.add_charge(50000)
+    held = refund_for(gateway, rma := open_return(gateway, charge), (charge, 4000))
+    restore = back_up(gateway)
+    data(Api(gateway).post(f"/refunds/{held.id}/cancel"))
+    refund_for(gateway, inspect(gateway, rma), (charge, 3500))
+
+    inspect(restore(), rma)
+
+    eventually(lambda: gateway.record(held.id).awaits_approval)
+    assert gateway.paid() == [3500]
+
+
 def test_a_refund_in_doubt_is_not_sent_again_once_another_has_paid_its_return(gateway):
     charge = gateway.stripe.add_charge(50000)
     rma = inspect(gateway, open_return(gateway, charge))

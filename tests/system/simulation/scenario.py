@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from gateway.ledger.admin import verification
 from gateway.ledger.db.sqlite import SqliteSnapshot
+from tests.helpers import upgraded
 from tests.system.simulation import merchant, model, processes
 from tests.system.simulation.evidence import HOLDS_LAST, TIMEZONE, Outage
 from tests.system.simulation.people import People
@@ -234,3 +235,8 @@ class _Run:
             world.complain(f"reconcile: {difference}")
         for problem in verification.verify(SqliteSnapshot(disk.connection), None).problems:
             world.complain(f"ledger verify: {problem.message}")
+        # A rebuilt refund's claims come from marks in its id, which format 1 did not have.
+        if not world.features.restore and (
+            wrong := disk.transact(upgraded.misderived, commit=False)
+        ):
+            world.complain(f"an upgrade would derive these claims otherwise: {wrong}")

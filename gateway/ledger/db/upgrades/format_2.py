@@ -1,65 +1,129 @@
-"""Works out the claims of a format 1 ledger, as if they had been taken as its requests arrived.
+"""Works out a format 1 ledger's claims by replaying its journal, as if they had been taken then.
 
 Where that ledger paid twice, both payments hold the claim. Like any released step this must go on
 meaning the same, so it reads rows and JSON as format 1 has them, and none of the gateway's classes.
+`pipeline/claims.py` explains the rules.
 """
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from gateway.ledger.db.sql import Params, Row
 
-_LIVE = "('held', 'sending', 'unknown', 'pending', 'succeeded')"
-# Only a movement with a return, or on a payment where something ended unpaid, can have a claim.
+Run = Callable[[str, Params], Sequence[Row]]
+
+_LIVE = ("held", "sending", "unknown", "pending", "succeeded")
+# Only a request with a return, or on a payment where something ended unpaid, can have a claim.
 _CANDIDATES = f"""
-    SELECT m.id, m.request_id, m.payment_id, m.content_digest, m.kind, r.parameters, r.overrides,
-           CASE WHEN m.state IN {_LIVE} THEN 1 ELSE 0 END AS is_live
-    FROM movements AS m JOIN requests AS r ON r.id = m.request_id
-    WHERE r.parameters LIKE '%"return_id":"%' OR r.parameters LIKE '%"refund_id":"%'
-       OR r.overrides IS NOT NULL
-       OR r.id IN (SELECT request_id FROM returns)
-       OR m.payment_id IN (SELECT payment_id FROM movements WHERE state NOT IN {_LIVE})
-    ORDER BY (SELECT MIN(sequence) FROM journal WHERE request_id = m.request_id), m.leg
+    SELECT id FROM requests
+    WHERE parameters LIKE '%"return_id":"%' OR parameters LIKE '%"refund_id":"%'
+    UNION SELECT request_id FROM journal WHERE kind = 'return_requested'
+    UNION SELECT request_id FROM movements WHERE payment_id IN (
+        SELECT payment_id FROM movements
+        WHERE state NOT IN {_LIVE}
+           OR id IN (SELECT subject FROM alerts WHERE kind = 'refund.reopened')
+    )
 """
-_RETURNS = "SELECT id, rma_number, request_id FROM returns"
+_MOVEMENTS = f"""
+    SELECT m.id, m.request_id, m.payment_id, m.content_digest, m.kind, r.parameters, r.overrides
+    FROM movements AS m JOIN requests AS r ON r.id = m.request_id WHERE r.id IN ({_CANDIDATES})
+"""
+_ENTRIES = f"""
+    SELECT sequence, kind, request_id, detail FROM journal WHERE request_id IN ({_CANDIDATES})
+    ORDER BY sequence
+"""
 
 
-def fill(run: Callable[[str, Params], Sequence[Row]]) -> None:
-    for claim in _claims(run(_CANDIDATES, ()), run(_RETURNS, ())):
-        run("INSERT INTO claims (subject, movement_id) VALUES (?, ?)", claim)
+@dataclass(eq=False)
+class _Movement:
+    row: Row
+    is_live: bool = True
+    unpaid_order: int | None = None
+    line: "_Movement | None" = None
+    # Each return's id, and whether it is inherited.
+    returns: dict[str, bool] = field(default_factory=dict)
+    # If it is the first of a line: the live movements that stand in for it.
+    stand_ins: set["_Movement"] = field(default_factory=set)
+
+    def inherit(self, *return_ids: str) -> None:
+        self.returns = dict.fromkeys(return_ids, True) | self.returns
 
 
-def _claims(movements: Sequence[Row], all_returns: Sequence[Row]) -> Iterator[tuple[str, str]]:
-    opened_for, by_number = defaultdict(set), {rma["rma_number"]: rma["id"] for rma in all_returns}
-    for rma in all_returns:
-        opened_for[rma["request_id"]].add(rma["id"])
-    # By request and payment, and by payment and content: the first of its line, and its returns.
-    legs: dict[tuple[str, str], tuple[str, set[str]]] = {}
-    latest_unpaid: dict[tuple[str, str], tuple[str, set[str]]] = {}
-    paid_as: dict[str, set[str]] = defaultdict(set)
+def fill(run: Run) -> None:
+    for movement in _replayed(run):
+        if movement.unpaid_order:
+            statement = "UPDATE movements SET unpaid_order = ? WHERE id = ?"
+            run(statement, [movement.unpaid_order, movement.row["id"]])
+        line = {movement.line.row["id"]: False} if movement.line else {}
+        for subject, is_inherited in (line | movement.returns).items():
+            claim = [movement.row["id"], subject, int(is_inherited), int(movement.is_live)]
+            run("INSERT INTO claims VALUES (?, ?, ?, ?)", claim)
 
-    for row in movements:
-        request, payment_id = json.loads(row["parameters"]), row["payment_id"]
+
+def _replayed(run: Run) -> Iterator[_Movement]:
+    rows = {row["id"]: row for row in run(_MOVEMENTS, ())}
+    replay = _Replay(
+        {r["rma_number"]: r["id"] for r in run("SELECT id, rma_number FROM returns", ())}
+    )
+    for entry in run(_ENTRIES, ()):
+        detail = json.loads(entry["detail"])
+        if entry["kind"] == "return_requested":
+            replay.open_return(entry["request_id"], detail["return"])
+        for seen in detail.get("movements", ()):
+            replay.note_state(rows[seen["id"]], seen["state"] in _LIVE, entry["sequence"])
+    return (movement for legs in replay.legs.values() for movement in legs.values())
+
+
+class _Replay:
+    def __init__(self, return_ids_by_number: dict[str, str]) -> None:
+        self._by_number = return_ids_by_number
+        # By request, and then by payment.
+        self.legs: dict[str, dict[str, _Movement]] = defaultdict(dict)
+        # By payment and content, in the order that they ended.
+        self._unpaid: dict[tuple[str, str], list[_Movement]] = defaultdict(list)
+
+    def open_return(self, request_id: str, return_id: str) -> None:
+        for leg in self.legs[request_id].values():
+            leg.returns[return_id] = False
+            line = leg.line or leg
+            for heir in (line, *line.stand_ins):
+                heir.inherit(return_id)
+
+    def note_state(self, row: Row, is_live: bool, sequence: int) -> None:
+        legs, payment_id = self.legs[row["request_id"]], row["payment_id"]
+        movement = legs[payment_id] = legs.get(payment_id) or self._arriving(row)
+        if movement.is_live and not is_live:
+            movement.unpaid_order = sequence
+            self._unpaid[payment_id, row["content_digest"]].append(movement)
+        movement.is_live = is_live
+        if line := movement.line:
+            line.stand_ins = line.stand_ins | {movement} if is_live else line.stand_ins - {movement}
+
+    def _arriving(self, row: Row) -> _Movement:
+        request = json.loads(row["parameters"])
         return_id, terms = request.get("return_id"), request.get("credit") or {}
-        return_id = return_id and by_number.get(return_id.upper(), return_id)
-        returns = opened_for[row["request_id"]] | ({return_id} if return_id else set())
+        own = [self._by_number.get(return_id.upper(), return_id)] if return_id else []
+        movement = _Movement(row, returns=dict.fromkeys(own, False))
         converts = terms.get("credit_type") == "refund_conversion" and terms.get("refund_id")
-        first, content = row["id"], (payment_id, row["content_digest"])
         if named := row["overrides"] or converts:
-            # If it has been paid after all, it may be no candidate.
-            first, inherited = legs.get((named, payment_id), (named, set()))
-            returns |= inherited
-        elif content in latest_unpaid:
-            subject, its_returns = latest_unpaid[content]
-            is_another_returns = its_returns and return_id not in (None, *its_returns)
-            if not is_another_returns and row["kind"] not in paid_as[subject]:
-                first = subject
-                returns |= set() if return_id else its_returns
-
-        legs[row["request_id"], payment_id] = (first, returns)
-        if row["is_live"]:
-            paid_as[first].add(row["kind"])
+            unpaid = self.legs[named].get(row["payment_id"])
         else:
-            latest_unpaid[content] = (first, returns)
-        yield from ((subject, row["id"]) for subject in sorted({first, *returns} - {row["id"]}))
+            identical = self._unpaid[row["payment_id"], row["content_digest"]]
+            unpaid = next((one for one in reversed(identical) if not one.is_live), None)
+        if unpaid is None:
+            return movement
+
+        line = unpaid.line or unpaid
+        owed = [one for one, is_inherited in unpaid.returns.items() if not is_inherited]
+        owed = owed or list(line.returns)
+        if not named:
+            holders = (one for one in (line, *line.stand_ins) if one.is_live)
+            is_paid = any(holder.row["kind"] == row["kind"] for holder in holders)
+            if is_paid or (own and owed and own[0] not in owed):
+                return movement
+        movement.line = line
+        movement.inherit(*(owed if named or not own else ()))
+        line.inherit(*own)
+        return movement

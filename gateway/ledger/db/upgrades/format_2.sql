@@ -1,14 +1,22 @@
 -- Set by a restore, since the credit may have been spent after the backup. An operator clears it.
 ALTER TABLE store_credits ADD COLUMN frozen_at BIGINT;
 
--- What a movement makes good: the id of a return, or of a movement that ended unpaid. A claim is in
--- force for as long as its movement is live.
+-- What a movement makes good: the id of a return, or of a movement that ended unpaid.
 CREATE TABLE claims (
-    subject     TEXT NOT NULL,
-    movement_id TEXT NOT NULL REFERENCES movements (id),
-    PRIMARY KEY (subject, movement_id)
+    movement_id  TEXT NOT NULL REFERENCES movements (id),
+    subject      TEXT NOT NULL,
+    -- Of a return that it did not name and that was not opened for it, but for another in its line.
+    is_inherited INTEGER NOT NULL,
+    -- While the movement is live. It keeps a long line of denials out of the way of every check.
+    in_force     INTEGER NOT NULL,
+    PRIMARY KEY (movement_id, subject)
 );
-CREATE INDEX claims_by_movement ON claims (movement_id);
+CREATE INDEX claims_by_subject ON claims (subject, in_force, movement_id);
+
+-- The order in which identical movements ended unpaid, which no clock has a part in.
+ALTER TABLE movements ADD COLUMN unpaid_order BIGINT;
+CREATE INDEX movements_by_content ON movements (payment_id, content_digest, unpaid_order)
+    WHERE unpaid_order IS NOT NULL;
 
 -- An alert's subject is a movement, a return, or a processor's object that was set aside.
 CREATE TABLE former_alerts AS SELECT * FROM alerts;

@@ -37,6 +37,9 @@ def is_for_return(history, movement, rma, moment):
             )
             linked = (link for one in same for link in made_good_by(history, one, moment))
             debts += (link for link in linked if link not in debts)
+            # A return that is opened for a split is for all of it.
+            for leg in history.legs[debt.request_id]:
+                debts += history.returns_opened_for(leg, moment)
     return any(debt.id == rma for debt in debts)
 
 
