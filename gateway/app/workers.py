@@ -95,7 +95,11 @@ class _Worker:
         return f"has failed {failures:,} times in a row" if failures >= _FAILURES_TO_STALL else None
 
     async def _keep_running(self) -> None:
-        while (pause := await self._take_turn()) is not None:  # noqa: ASYNC110
+        was_stalled = False
+        while (pause := await self._take_turn()) is not None:
+            if (stall := self.stall) and not was_stalled:
+                logs.warning("worker_stalled", worker=self.job.name, problem=stall)
+            was_stalled = stall is not None
             await asyncio.sleep(pause)
 
     async def _take_turn(self) -> float | None:
@@ -110,8 +114,6 @@ class _Worker:
         except Exception as error:
             self._failures += 1
             log_failure(job.name, error)
-            if self._failures == _FAILURES_TO_STALL:
-                logs.warning("worker_stalled", worker=job.name, problem=self.stall)
             return _AFTER_FAILURE_SECONDS if job.is_shared else _RENEW_SECONDS
         finally:
             alarm.cancel()

@@ -30,7 +30,7 @@ _TO_CHECK = (
     "Personal data: repeat each `customers erase`.",
 )
 _HEADINGS = {
-    "credits": "Store credit that was issued. It is gone: issue again what is still owed.",
+    "credits": "Store credit that was issued, with what was left to spend. Issue that again.",
     "redemptions": "Redemptions. Those of credit that the backup has were put back.",
     "revocations": "Revocations. Those of credit that the backup has were put back.",
     "freezes": "Freezes. Agents that were still frozen are frozen again, and none is unfrozen.",

@@ -110,7 +110,7 @@ class CapsSettings(Table):
     daily_count: values.CountCap = None
     """Refunds sent in a calendar day."""
     open_holds: values.CountCap = None
-    """Refunds held at one time."""
+    """Refunds that wait for an approver at one time."""
 
     def as_caps(self, scope: Scope) -> tuple[Cap, ...]:
         return caps_from(scope, dict(self))

@@ -15,9 +15,11 @@ from gateway.app.runtime import Runtime
 from gateway.domain.actors import Role
 from gateway.domain.errors import GatewayError
 from gateway.domain.events import ALERTS, EventType
+from gateway.domain.payments import ProcessorAccount
 from gateway.domain.states import State
 from gateway.ledger import LedgerUnavailable, sync_cursors
 from gateway.ledger.queries import attention
+from gateway.ledger.sync_cursors import SyncCursor
 from gateway.pipeline import Context
 from gateway.policy.caps import budgets
 from gateway.services.health import usage_by_agent
@@ -104,8 +106,12 @@ async def _agents(context: Context) -> list[GaugeMetricFamily]:
 
 
 async def _history(context: Context) -> GaugeMetricFamily:
+    def last_read(account: ProcessorAccount, progress: SyncCursor) -> float:
+        has_been_read = progress.is_imported or account in context.readiness.caught_up
+        return progress.synced_through.timestamp() if has_been_read else 0
+
     synced = {
-        (account.processor_id, account.connected_id or ""): progress.synced_through.timestamp()
+        (account.processor_id, account.connected_id or ""): last_read(account, progress)
         for account, progress in (await context.ledger.read(sync_cursors.read_all())).items()
         if account.processor_id in context.processors
     }

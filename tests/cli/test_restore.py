@@ -82,6 +82,7 @@ def test_it_says_what_was_lost_and_puts_back_what_only_takes_away(gateway, cli):
     second = redeem(gateway, whole, 3100, "order-2").redemption
     call(gateway, store_credit.revoke, OPS, taken.id)
     newer = issue(gateway, 500, customer_id="sam@shop.example").credit
+    third = redeem(gateway, newer, 200, "order-3").redemption
     gateway.reject(rejected)
     held = gateway.hold(charge, 30_000)
     rma = inspect(gateway, open_return(gateway, gateway.stripe.add_charge(5000)))
@@ -93,10 +94,11 @@ def test_it_says_what_was_lost_and_puts_back_what_only_takes_away(gateway, cli):
     report = restore(cli)
 
     assert (report["replaced"], report["lost_is_complete"]) == ("descendant", True)
-    assert lost(report, "credits") == [("credit_issued", newer.id, 500)]
+    assert lost(report, "credits") == [("credit_issued", newer.id, 300)]
     assert lost(report, "redemptions") == [
         ("credit_redeemed", first.id, 1000),
         ("credit_redeemed", second.id, 3100),
+        ("credit_redeemed", third.id, 200),
     ]
     assert lost(report, "revocations") == [("credit_revoked", taken.id, 3200)]
     assert lost(report, "freezes") == [("unfrozen", OTHER_AGENT, None), ("frozen", AGENT, None)]

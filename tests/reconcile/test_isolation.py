@@ -17,6 +17,7 @@ from tests.helpers.checks import code, details, message
 from tests.helpers.clock import START, eventually
 from tests.helpers.console import reload, sign_in, with_people
 from tests.helpers.deployment import OVER_100
+from tests.helpers.metrics import scrape
 from tests.helpers.square import SquareSide
 
 ONE_A_MONTH = {"id": "one-a-month", "when": "customer.refunds_30d >= 1", "action": "deny"}
@@ -249,6 +250,19 @@ def test_a_processor_that_is_added_while_down_stops_no_other(deployment, caps):
         square.clear_faults()
         eventually(lambda: gateway.runtime.context.readiness.is_complete)
         assert code(gateway.refund(known)) == "paid"
+
+
+def test_an_account_that_has_never_been_read_shows_so(square, deployment, no_backoff, caplog):
+    deployment.add_key("operator", "ops")
+    square.inject(ErrorBeforeCommit(500), **EVERY_READ)
+    gateway = deployment.start(wait=False)
+
+    def stalled():
+        return [line.fields["worker"] for line in caplog.records if line.msg == "worker_stalled"]
+
+    eventually(lambda: "history (square)" in stalled())
+    eventually(lambda: scrape(gateway)["synced_timestamp_seconds", "", "stripe"])
+    assert scrape(gateway)["synced_timestamp_seconds", "", "square"] == 0
 
 
 def test_an_outage_elsewhere_does_not_end_a_hold_that_a_rule_would_pass(deployment):

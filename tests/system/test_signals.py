@@ -66,6 +66,7 @@ def test_stalled_clients_delay_neither_a_stop_nor_a_send(deployment, spawn):
 
     assert (deployment.states(), deployment.paid()) == (["succeeded"], [5000])
     assert {"requests_cut_short", "stop_timed_out"}.isdisjoint(events(process))
+    assert "Traceback" not in process.log_path.read_text()
     for client in clients:
         client.close()
 

@@ -6,7 +6,7 @@ That ledger may be damaged, so each part is read by itself, and whatever can be 
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -114,7 +114,7 @@ def _journal(backup: Snapshot, replaced: Snapshot, findings: Findings) -> None:
     elif copies.is_unopened_copy(replaced):
         findings.replaced = Replaced.RESTORED
     later = "SELECT * FROM journal WHERE sequence > ? ORDER BY sequence"
-    previous = None
+    previous, places = None, dict[str, int]()
     for entry in replaced.rows(later, [shared]):
         if entry["kind"] in _WENT_BACK and findings.replaced is Replaced.DESCENDANT:
             findings.replaced = Replaced.RESTORED
@@ -123,6 +123,18 @@ def _journal(backup: Snapshot, replaced: Snapshot, findings: Findings) -> None:
         if entry["kind"] != "cancelled" or previous not in frees:
             findings.losses.extend(_losses_in(entry))
         previous = (entry["kind"], entry["request_id"])
+        _note_unspent(findings.losses, places, entry)
+
+
+def _note_unspent(losses: list[Loss], places: dict[str, int], entry: Row) -> None:
+    """A lost credit is listed at what is still owed. `places` has where each is in the list."""
+    detail = json.loads(entry["detail"])
+    if entry["kind"] == "credit_issued":
+        places[detail["credit"]] = len(losses) - 1
+    elif (place := places.get(detail.get("credit"))) is not None:
+        has_ended = detail["status"] in (CreditStatus.REVOKED, CreditStatus.EXPIRED)
+        unspent = 0 if has_ended else detail["amount"] - detail["redeemed"]
+        losses[place] = replace(losses[place], amount=Money(unspent, detail["currency"]))
 
 
 def _last_shared_entry(backup: Snapshot, replaced: Snapshot) -> int:

@@ -56,6 +56,8 @@ def restore(order: Order, data_dir: Path, database_url: str | None) -> Restored:
     """Raises `BadBackup` or `LedgerError`, and then, unless it says so, nothing has changed."""
     if not order.backup.is_file():
         raise LedgerError(f"there is no backup file at {order.backup}")
+    if not order.backup.stat().st_size:
+        raise LedgerError(f"{order.backup} is empty, so it is not a backup")
     path = data_dir / connection.FILE_NAME
     try:
         if database_url is None:
