@@ -77,7 +77,8 @@ def _retried(history, one, other):
         if debt.was_denied and debt.created < _paid_as_asked(other, debt):
             retries += (denial for denial in replaced if denial.was_denied)
         paid = _paid_as_asked(one, debt)
-        if any(_is_identical(debt, retry) and retry.created < paid for retry in retries):
+        same = (one for one in retries if _is_same_debt(history, debt, one, moment))
+        if any(retry.created < paid for retry in same):
             return debt
     return None
 
@@ -87,10 +88,31 @@ def _paid_as_asked(one, debt):
     return one.at if one.ticket.kind == debt.origin.ticket.kind else inf
 
 
+def _is_same_debt(history, one, other, moment):
+    """Identical requests are two debts if each has goods of its own, that had not been refused."""
+    refused = {
+        call.subject
+        for call in history.evidence.calls
+        if call.kind == "fail" and call.receipt and call.ended < max(one.created, other.created)
+        if not history.evidence.was_lost(call.began)
+    }
+
+    def returns(movement):
+        debts = made_good_by(history, movement, moment)
+        return {debt.id for debt in debts if isinstance(debt, Return)}
+
+    earlier, later = map(returns, sorted((one, other), key=lambda movement: movement.created))
+    are_two = earlier - refused and later and earlier.isdisjoint(later)
+    return _has_same_content(one, other) and not are_two
+
+
+def _has_same_content(one, other):
+    return one.origin.ticket.content(one.payment) == other.origin.ticket.content(one.payment)
+
+
 def _is_identical(one, other):
-    tickets = one.origin.ticket, other.origin.ticket
-    returns = {ticket.return_id for ticket in tickets} - {None}
-    return len({ticket.content(one.payment) for ticket in tickets}) == 1 and len(returns) < 2
+    returns = {one.origin.ticket.return_id, other.origin.ticket.return_id} - {None}
+    return _has_same_content(one, other) and len(returns) < 2
 
 
 def _stretched_return(history, first, second):

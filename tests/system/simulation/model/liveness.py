@@ -5,6 +5,8 @@ from tests.system.simulation.model import agreement
 
 # The jobs last ran a moment before the books were read.
 _SINCE_THE_JOBS = 60
+# A pending refund is looked at every six hours, and clocks may differ a little.
+_LONGEST_UNWATCHED = 6 * 3600 + 600
 
 
 def left_open(history):
@@ -55,3 +57,5 @@ def _still_open(evidence, rows, moment):
         may_wait = row["state"] == "held" and deadlines and min(deadlines) > now
         if row["state"] in terms.OPEN and not may_wait:
             yield f"{row['id']} is still {row['state']}"
+        if row["check_at"] and row["check_at"] / 1000 > now + _LONGEST_UNWATCHED:
+            yield f"{row['id']} is {row['state']}, and the next look at it is too far off"
