@@ -15,10 +15,11 @@ from gateway.domain import ids
 from gateway.domain.credits import CreditType
 from gateway.domain.errors import Conflict
 from gateway.domain.events import EventType
+from gateway.domain.kinds import Kind
 from gateway.domain.payments import MovementSummary
 from gateway.domain.records import Movement, RequestRecord
 from gateway.domain.requests import RefundRequest
-from gateway.domain.returns import Return
+from gateway.domain.returns import Return, ReturnStatus
 from gateway.domain.states import LIVE, RESERVED, State
 from gateway.ledger import (
     Transaction,
@@ -73,11 +74,11 @@ def _sought_by(
     tx: Transaction, request: RefundRequest, leg: ResolvedLeg, return_id: str | None
 ) -> Claims:
     own, payment_id = (return_id,) if return_id else (), leg.snapshot.payment.id
+    content = formats.content_digest(request, leg.asked)
     if named := _named_request(request):
         legs = tx.read(movements.of_request(named))
         unpaid = next((one.id for one in legs if one.payment_id == payment_id), None)
     else:
-        content = formats.content_digest(request, leg.asked)
         unpaid = tx.read(claims.latest_unpaid(payment_id, content))
     if unpaid is None:
         return Claims(None, own)
@@ -87,12 +88,23 @@ def _sought_by(
     if named:
         return Claims(line, own, tuple(one for one in owed if one != return_id))
 
-    is_for_another_return = return_id and owed and return_id not in owed
+    if return_id and return_id not in owed and not all(_is_rejected(tx, one) for one in owed):
+        return Claims(None, own)  # It is for other goods.
     # Once it has been paid as it was asked for, asking again is a repeat, or a new refund.
-    is_paid = any(holder.kind is request.kind for holder in tx.read(claims.holders(line)))
-    if is_for_another_return or is_paid:
+    if any(_is_as_asked(one, request, content) for one in tx.read(claims.holders(line))):
         return Claims(None, own)
     return Claims(line, own, () if own else owed)
+
+
+def _is_rejected(tx: Transaction, return_id: str) -> bool:
+    rma = tx.read(returns.find(return_id))
+    return rma is not None and rma.status is ReturnStatus.REJECTED
+
+
+def _is_as_asked(holder: MovementSummary, request: RefundRequest, content: str) -> bool:
+    """Denied credit can be converted too, to credit on other terms."""
+    is_converted = holder.kind is Kind.STORE_CREDIT and holder.content_digest != content
+    return holder.kind is request.kind and not is_converted
 
 
 def _named_request(request: RefundRequest) -> str | None:

@@ -216,7 +216,7 @@ def _as_made(movement: Movement, refund: ProcessorRefund) -> Movement:
     """A restored ledger may not know that a hold was approved, or for how much."""
     if movement.sent_at is not None:
         return movement
-    amount = refund.amount if _is_whole_refund(movement) else movement.amount
+    amount = refund.amount if KINDS[movement.kind].can_be_reduced else movement.amount
     return replace(movement, sent_at=refund.created_at, amount=amount)
 
 

@@ -9,7 +9,8 @@ from tests.helpers.approvers import approve, override
 from tests.helpers.checks import at_once, details
 from tests.helpers.console import sign_in
 from tests.helpers.deployment import OVER_100
-from tests.helpers.lifecycle import inspect, open_return
+from tests.helpers.lifecycle import inspect, issue, move, open_return
+from tests.helpers.upgraded import misderived
 
 pytestmark = pytest.mark.both_databases
 
@@ -309,6 +310,37 @@ def test_a_denial_that_was_paid_on_a_retry_is_not_converted(deployment, api, den
     error(convert(api, denied, 8800), 409, "conflict")
 
     assert (deployment.paid(), issued(deployment)) == ([8000], [])
+
+
+def test_a_denial_that_was_paid_under_a_replacement_return_is_not_made_good_again(
+    deployment, api, denial
+):
+    denied, charge = denial
+    move(deployment, open_return(deployment, refund_id=denied), "rejected")
+    deployment.start(rules=[OVER_100])
+    data(api.refund(charge, 8000, returnId=passed_return(api, charge)["id"]), 201)
+    deployment.clock.advance(days=3)
+
+    error(convert(api, denied, 8800), 409, "conflict")
+    with pytest.raises(Conflict, match="already been made good"):
+        override(deployment, denied)
+
+    assert (deployment.paid(), issued(deployment)) == ([8000], [])
+    assert deployment.run(deployment.runtime.context.ledger.write(misderived)) == []
+
+
+def test_denied_credit_that_was_converted_is_not_issued_by_the_identical_call(deployment, api):
+    gateway = deployment.start(agent={"caps": {"per_refund": "50 USD"}})
+    payment_id = gateway.stripe.add_charge(50000)["id"]
+    denied = issue(gateway, 8000, payment_id=payment_id).outcome.record.id
+    data(convert(api, denied, 4900), 201)
+    gateway.start(agent={"caps": {"per_refund": "500 USD"}})
+
+    with pytest.raises(Conflict, match="already been made good"):
+        issue(gateway, 8000, payment_id=payment_id)
+
+    assert issued(gateway) == [4900]
+    assert gateway.run(gateway.runtime.context.ledger.write(misderived)) == []
 
 
 def test_revoking_unspent_credit_releases_its_claim(deployment, api, denial):

@@ -140,6 +140,18 @@ def test_without_events_a_credit_that_was_approved_after_the_backup_is_not_given
     assert len(gateway.stripe.customer_balance_transactions()) == 1
 
 
+def test_a_balance_credit_that_was_reduced_after_the_backup_comes_back_reduced(deployment):
+    gateway = deployment.start(rules=[OVER_100 | {"applies_to": ["store_credit"]}])
+    held = details(credit_balance(gateway, gateway.stripe.add_customer(), 15000))["id"]
+    restore = back_up(gateway)
+    approve(gateway, held, "finance", amount=8000)
+
+    restore()
+
+    assert [one["amount"] for one in gateway.stripe.customer_balance_transactions()] == [-8000]
+    assert (gateway.record(held).amount.minor, gateway.reserved()) == (8000, 8000)
+
+
 def test_reconcile_finds_a_note_that_the_ledger_lacks(gateway):
     invoice, restore = bill(gateway), back_up(gateway)
     note(gateway, invoice, amount=9000, credit_amount=9000)

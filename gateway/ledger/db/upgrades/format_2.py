@@ -31,8 +31,10 @@ _MOVEMENTS = f"""
     FROM movements AS m JOIN requests AS r ON r.id = m.request_id WHERE r.id IN ({_CANDIDATES})
 """
 _ENTRIES = f"""
-    SELECT sequence, kind, request_id, detail FROM journal WHERE request_id IN ({_CANDIDATES})
-    ORDER BY sequence
+    SELECT sequence, kind, request_id, detail FROM journal WHERE sequence IN (
+        SELECT sequence FROM journal WHERE request_id IN ({_CANDIDATES})
+        UNION SELECT sequence FROM journal WHERE kind = 'return_rejected'
+    ) ORDER BY sequence
 """
 
 
@@ -71,6 +73,8 @@ def _replayed(run: Run) -> Iterator[_Movement]:
         detail = json.loads(entry["detail"])
         if entry["kind"] == "return_requested":
             replay.open_return(entry["request_id"], detail["return"])
+        elif entry["kind"] == "return_rejected":
+            replay.rejected.add(detail["return"])
         for seen in detail.get("movements", ()):
             replay.note_state(rows[seen["id"]], seen["state"] in _LIVE, entry["sequence"])
     return (movement for legs in replay.legs.values() for movement in legs.values())
@@ -79,6 +83,7 @@ def _replayed(run: Run) -> Iterator[_Movement]:
 class _Replay:
     def __init__(self, return_ids_by_number: dict[str, str]) -> None:
         self._by_number = return_ids_by_number
+        self.rejected: set[str] = set()
         # By request, and then by payment.
         self.legs: dict[str, dict[str, _Movement]] = defaultdict(dict)
         # By payment and content, in the order that they ended.
@@ -120,10 +125,15 @@ class _Replay:
         owed = owed or list(line.returns)
         if not named:
             holders = (one for one in (line, *line.stand_ins) if one.is_live)
-            is_paid = any(holder.row["kind"] == row["kind"] for holder in holders)
-            if is_paid or (own and owed and own[0] not in owed):
+            is_for_other_goods = own and own[0] not in owed and set(owed) - self.rejected
+            if is_for_other_goods or any(_is_as_asked(holder.row, row) for holder in holders):
                 return movement
         movement.line = line
         movement.inherit(*(owed if named or not own else ()))
         line.inherit(*own)
         return movement
+
+
+def _is_as_asked(holder: Row, asked: Row) -> bool:
+    is_alike = holder["content_digest"] == asked["content_digest"]
+    return bool(holder["kind"] == asked["kind"] and (is_alike or asked["kind"] != "store_credit"))
