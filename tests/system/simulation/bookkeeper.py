@@ -68,7 +68,8 @@ class Bookkeeper:
         [row] = self._disk.rows("SELECT * FROM movements WHERE id = ?", [movement_id])
         now, state = self._world.now(), row["state"]
         facts = (row[name] for name in ("request_id", "agent_id", "payment_id", "asked_amount"))
-        new = Movement(movement_id, *facts, now, call)
+        rejected = self._disk.rows("SELECT id FROM returns WHERE status = 'rejected'")
+        new = Movement(movement_id, *facts, now, call, frozenset(rma for (rma,) in rejected))
         movement = self._evidence.movements.setdefault(movement_id, new)
         movement.was_denied |= state == "denied"
         if state not in (*terms.PAID, *terms.OPEN):

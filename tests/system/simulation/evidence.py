@@ -156,6 +156,8 @@ class Movement:
     created: float
     # What the gateway was working on when it wrote it.
     origin: Call
+    # The ids of those that had been rejected by then.
+    rejected_returns: frozenset[str] = frozenset()
     was_denied: bool = False
     ended_unpaid: float = inf
     # When, and during what. A restore can bring a hold back, to be reserved a second time.

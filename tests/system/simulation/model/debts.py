@@ -33,7 +33,10 @@ def is_for_return(history, movement, rma, moment):
     for debt in debts:
         if isinstance(debt, Movement):
             same = (
-                one for one in unpaid if one.payment == debt.payment and _is_identical(one, debt)
+                one
+                for one in unpaid
+                if one.payment == debt.payment
+                if _is_same_debt(history, one, debt, max(one.created, debt.created))
             )
             linked = (link for one in same for link in made_good_by(history, one, moment))
             debts += (link for link in linked if link not in debts)
@@ -89,30 +92,17 @@ def _paid_as_asked(one, debt):
 
 
 def _is_same_debt(history, one, other, moment):
-    """Identical requests are two debts if each has goods of its own, that had not been refused."""
-    refused = {
-        call.subject
-        for call in history.evidence.calls
-        if call.kind == "fail" and call.receipt and call.ended < max(one.created, other.created)
-        if not history.evidence.was_lost(call.began)
-    }
+    """Identical requests are two debts if each has goods of its own, that had not been rejected."""
 
-    def returns(movement):
+    def goods(movement):
         debts = made_good_by(history, movement, moment)
         return {debt.id for debt in debts if isinstance(debt, Return)}
 
-    earlier, later = map(returns, sorted((one, other), key=lambda movement: movement.created))
-    are_two = earlier - refused and later and earlier.isdisjoint(later)
-    return _has_same_content(one, other) and not are_two
-
-
-def _has_same_content(one, other):
-    return one.origin.ticket.content(one.payment) == other.origin.ticket.content(one.payment)
-
-
-def _is_identical(one, other):
-    returns = {one.origin.ticket.return_id, other.origin.ticket.return_id} - {None}
-    return _has_same_content(one, other) and len(returns) < 2
+    if one.origin.ticket.content(one.payment) != other.origin.ticket.content(one.payment):
+        return False
+    earlier, later = sorted((one, other), key=lambda movement: movement.created)
+    has_goods = goods(earlier) - later.rejected_returns and goods(later)
+    return not (has_goods and goods(earlier).isdisjoint(goods(later)))
 
 
 def _stretched_return(history, first, second):
