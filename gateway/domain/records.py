@@ -1,6 +1,6 @@
 """What the ledger knows about a request."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
@@ -77,6 +77,8 @@ class Movement:
     may_resend: bool = True
     # Until then, an attempt may be under way, and nobody else may make one or give it up.
     leased_until: datetime | None = None
+    # The same by the monotonic clock. It is not stored, so only the lease's holder has it.
+    lease_deadline: float = field(default=0.0, compare=False, repr=False)
     # The next look at the processor.
     check_at: datetime | None = None
     processor_refund_id: str | None = None

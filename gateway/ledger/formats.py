@@ -53,6 +53,8 @@ class Bookmark:
     kinds: tuple[Kind, ...]
     began: datetime
     since: datetime
+    # Later than `since`, as finding balance credits costs a read for every customer who changed.
+    balances_since: datetime | None = None
     cursor: str | None = None
     # Of what it has been through.
     count: int = 0
@@ -80,7 +82,7 @@ _STORED_FIELDS: dict[type, str] = {
     ProcessorCall: "path body account api_version",
     ProcessorReply: "status body request_id",
     ReturnDetails: "items shipment customer_email customer_notes inspection_notes metadata",
-    Bookmark: "kinds began since cursor count newest",
+    Bookmark: "kinds began since balances_since cursor count newest",
     ReturnItem: "sku quantity reason name condition",
     Shipment: "carrier tracking_number label_url shipped_at received_at",
 }

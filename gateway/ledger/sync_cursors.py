@@ -89,8 +89,8 @@ def note_finished(tx: Transaction, account: ProcessorAccount, read: Read, last: 
         newest = min(to_millis(last.newest), began)
         tx.execute(
             f"""UPDATE feeds SET listed_through = ?
-                WHERE {_THIS_ACCOUNT} AND COALESCE(listed_through, 0) < ?""",
-            [newest, *where, newest],
+                WHERE {_THIS_ACCOUNT} AND COALESCE(listed_through, 0) NOT BETWEEN ? AND ?""",
+            [newest, *where, newest, began],
         )
 
 

@@ -8,9 +8,9 @@ from gateway.domain.errors import Conflict, InvalidRequest
 from gateway.domain.payments import Payment
 from gateway.domain.records import RequestRecord
 from gateway.domain.requests import Override, RefundRequest
-from gateway.domain.returns import CLOSED
+from gateway.domain.returns import CLOSED, ReturnStatus
 from gateway.domain.states import State
-from gateway.ledger import Transaction, controls, journal, records, returns
+from gateway.ledger import Transaction, claims, controls, journal, records, returns
 from gateway.pipeline import approval, facts, holds, reading, transitions
 from gateway.pipeline.approval import ApprovalResult, ApproverDecision
 from gateway.pipeline.context import Context
@@ -99,10 +99,7 @@ def _equal_refunds(tx: Transaction, context: Context, record: RequestRecord) -> 
 
 
 def _as_override(tx: Transaction, denied: RequestRecord) -> RefundRequest:
-    request = denied.request
-    for rma in tx.read(returns.of_request(denied.id)):
-        if rma.status not in CLOSED:  # It may have been opened while the request was held.
-            request = replace(request, return_id=rma.id)
+    request = replace(denied.request, return_id=_return_to_name(tx, denied))
     rules = [match.id for match in denied.evaluation.decision.reasons(Verdict.DENY)]
     rules += request.override.rules if request.override else ()
     # "The rest" meant what it came to then.
@@ -112,6 +109,20 @@ def _as_override(tx: Transaction, denied: RequestRecord) -> RefundRequest:
     )
     override = Override(request_id=denied.id, rules=tuple(rules))
     return replace(request, legs=tuple(legs), override=override, idempotency_key=None)
+
+
+def _return_to_name(tx: Transaction, denied: RequestRecord) -> str | None:
+    """One may have been opened for it since. A hold can wait for only one. Raises `Conflict`."""
+    named = denied.request.return_id and tx.read(returns.find(denied.request.return_id))
+    if named and named.status is ReturnStatus.REJECTED:
+        return named.id
+    own = (tx.read(returns.find(one)) for one in tx.read(claims.of_movement(denied.id)).own_returns)
+    awaited = [rma for rma in own if rma and rma.status not in CLOSED]
+    if len(awaited) > 1:
+        numbers = ", ".join(rma.rma_number for rma in awaited)
+        message = f"It has several open returns ({numbers}). Inspect or cancel all but one first."
+        raise Conflict(message, code="not_overridable")
+    return awaited[0].id if awaited else denied.request.return_id
 
 
 def _ask_others(tx: Transaction, context: Context, request_id: str) -> None:

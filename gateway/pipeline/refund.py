@@ -8,6 +8,7 @@ Every kind of value takes this path, whichever interface asked. No other module 
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -193,9 +194,15 @@ def _as_reserved(
 
 def leased(context: Context, movement: Movement, now: datetime, **changes: Any) -> Movement:
     """The movement as it is during one more attempt."""
-    until = now + context.lease_on(movement.processor_id)
-    attempts = movement.attempts + 1
-    return replace(movement, attempts=attempts, leased_until=until, check_at=until, **changes)
+    term = context.lease_on(movement.processor_id)
+    return replace(
+        movement,
+        attempts=movement.attempts + 1,
+        leased_until=now + term,
+        lease_deadline=time.monotonic() + term.total_seconds(),
+        check_at=now + term,
+        **changes,
+    )
 
 
 def _after_reserving(
@@ -243,7 +250,7 @@ async def attempt(context: Context, record: RequestRecord, movement: Movement) -
 
 
 async def _call_processor(context: Context, movement: Movement) -> SendResult:
-    if not context.is_under_way(movement):
+    if not _still_has_lease(context, movement):
         # After a long stall, someone else may have taken it over, or given it up.
         return NotSent("The gateway stalled before it could send.")
     processor, loop = context.processors[movement.processor_id], asyncio.get_running_loop()
@@ -255,13 +262,18 @@ async def _call_processor(context: Context, movement: Movement) -> SendResult:
             if not isinstance(result, NotSent) or loop.time() + pause > last_start:
                 break
             await asyncio.sleep(pause)
-            if not context.is_under_way(movement):
+            if not _still_has_lease(context, movement):
                 break
             result = await processor.send(movement)
     except Exception:
         logs.exception("send_crashed", id=movement.id)
         return Unknown("The gateway failed while sending.")
     return result
+
+
+def _still_has_lease(context: Context, movement: Movement) -> bool:
+    """A clock that has been set back can make a lapsed lease look live again."""
+    return context.is_under_way(movement) and time.monotonic() < movement.lease_deadline
 
 
 async def _answer_repeat(context: Context, request: RefundRequest, repeat: Outcome) -> Outcome:

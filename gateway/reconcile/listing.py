@@ -31,6 +31,7 @@ async def read_page(
     since: datetime,
     until: datetime | None,
     cursor: str | None,
+    balances_since: datetime | None = None,
 ) -> RefundPage:
     """Raises `Unavailable`. A cursor is a kind, a space, and the adapter's own cursor."""
     processor = context.processors[account.processor_id]
@@ -38,6 +39,8 @@ async def read_page(
     # In a ledger of format 1 it is the adapter's alone.
     name, space, place = (cursor or f"{kinds[0]} ").rpartition(" ")
     kind, within = Kind(name) if space else Kind.REFUND, place or None
+    if kind is Kind.BALANCE_CREDIT:
+        since = balances_since or since
     try:
         if kind is Kind.REFUND:
             page = await processor.list_refunds(account.connected_id, since, until, within)

@@ -28,7 +28,7 @@ from gateway.support.concurrency import gather_all
 _REVIEW_SPAN = timedelta(days=45)
 _REVIEW_INTERVAL = timedelta(hours=6)
 _PAGES_PER_PASS = 20
-# How far ahead the clock may have been at the last sync, without that showing now.
+# For balance credits: how far ahead the clock may have been at the last sync.
 _CLOCK_ALLOWANCE = timedelta(days=2)
 # What an older bookmark points to may be gone.
 _BOOKMARKS_LAST = timedelta(days=7)
@@ -201,15 +201,20 @@ def _new_sync(
     context: Context, account: ProcessorAccount, progress: SyncCursor, kinds: Sequence[Kind]
 ) -> Bookmark:
     """From the newest refund that has been seen, whose time no clock of ours has set."""
-    now, last_sync = context.clock(), progress.synced_through
-    latest = min(last_sync, now)
-    if progress.listed_through is None and not progress.is_imported:
-        since = min(latest, _start_of_what_counts(context, now))
+    now, listed_through = context.clock(), progress.listed_through
+    latest = min(progress.synced_through, now)
+    if listed_through is None and not progress.is_imported:
+        since = balances_since = min(latest, _start_of_what_counts(context, now))
     else:
-        earliest = latest - (_CLOCK_ALLOWANCE if last_sync <= now else _REVIEW_SPAN)
-        since = min(max(progress.listed_through or earliest, earliest), latest)
+        since = balances_since = latest - _REVIEW_SPAN
+        if listed_through and listed_through <= now:
+            since = balances_since = min(max(listed_through, since), latest)
+        if progress.synced_through <= now:
+            balances_since = max(since, latest - _CLOCK_ALLOWANCE)
     lag = context.processors[account.processor_id].capabilities.list_lag
-    return Bookmark(kinds=tuple(kinds), began=now, since=since - lag)
+    return Bookmark(
+        kinds=tuple(kinds), began=now, since=since - lag, balances_since=balances_since - lag
+    )
 
 
 def _start_of_what_counts(context: Context, now: datetime) -> datetime:
@@ -243,7 +248,13 @@ async def _read_on(
     try:
         for _ in range(_PAGES_PER_PASS):
             page = await listing.read_page(
-                context, account, bookmark.kinds, bookmark.since, None, bookmark.cursor
+                context,
+                account,
+                bookmark.kinds,
+                bookmark.since,
+                None,
+                bookmark.cursor,
+                bookmark.balances_since,
             )
             await pipeline.ingest_page(context, account, page)
             bookmark = _after(bookmark, page)

@@ -9,7 +9,7 @@ from tests.helpers.approvers import APPROVERS, NO_BIG_ONES, approve, hold, overr
 from tests.helpers.checks import details
 from tests.helpers.clock import eventually
 from tests.helpers.deployment import OVER_100
-from tests.helpers.lifecycle import inspect, open_return
+from tests.helpers.lifecycle import inspect, open_return, refund_for
 
 BOTH = OVER_100 | {"approvers": ["finance", "legal"], "approvals": 2}
 NO_REFUNDS = {"id": "no-refunds", "when": "refund.amount_usd > 0", "action": "deny"}
@@ -163,6 +163,22 @@ def test_an_override_still_waits_for_the_return_that_was_opened_for_the_refund(t
 
     inspect(gateway, rma)
     assert eventually(gateway.paid) == [25000]
+
+
+def test_an_override_skips_the_inspection_of_neither_of_two_returns(team):
+    gateway = team.start(rules=[NO_REFUNDS])
+    named = open_return(gateway, charge := gateway.stripe.add_charge(50000))
+    denied = refund_for(gateway, named, (charge, 4000)).id
+    opened = open_return(gateway, refund_id=denied, customer_notes="And the other one")
+
+    with pytest.raises(Conflict, match="several open returns"):
+        override(gateway, denied)
+    inspect(gateway, opened)
+    override(gateway, denied)
+
+    assert gateway.paid() == []
+    inspect(gateway, named)
+    assert eventually(gateway.paid) == [4000]
 
 
 def test_one_approver_cannot_do_without_a_second_by_approving_less(team):

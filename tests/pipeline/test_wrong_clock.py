@@ -1,5 +1,6 @@
 """No lease or next check outlives a clock that was wrong."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -48,6 +49,23 @@ def test_a_retry_waits_no_longer_than_a_lease_whatever_the_clock_says(deployment
     assert code(gateway.start().refund(charge, 2000, key="once")) == "outcome_unknown"
     # It has given back the only place in `max_in_flight`.
     assert code(gateway.refund(gateway.stripe.add_charge(300))) == "paid"
+
+
+@pytest.mark.slow
+def test_a_sender_that_stalled_past_its_lease_sends_nothing_though_the_clock_stood_still(
+    deployment, monkeypatch
+):
+    monkeypatch.setattr("gateway.pipeline.context._LEASE_MARGIN", timedelta())
+    gateway, send = deployment.start(processors={"stripe": {"timeout": "2s"}}), refund.send
+
+    async def stall(context, record):
+        await asyncio.sleep(context.lease_on("stripe").total_seconds() + 0.1)
+        return await send(context, record)
+
+    monkeypatch.setattr(refund, "send", stall)
+    gateway.refund(gateway.stripe.add_charge(5000))
+
+    assert (gateway.writes(), gateway.states()) == ([], ["failed"])
 
 
 def test_a_check_that_was_set_a_year_ahead_is_made_now(gateway):

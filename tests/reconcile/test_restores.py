@@ -277,3 +277,14 @@ def test_a_backup_that_has_a_wrong_clocks_mark_loses_no_refund(gateway, hours_la
     gateway.clock.advance(hours=hours_later)
 
     assert restore().reserved() == 9000
+
+
+def test_a_clock_that_stays_days_ahead_hides_no_refund_from_catching_up(gateway):
+    for _ in range(3):
+        sync_a_day_ahead(gateway)
+    restore = back_up(gateway)
+    gateway.clock.advance(days=-3)
+    gateway.refund(gateway.stripe.add_charge(9000))
+    gateway.clock.advance(days=3, hours=1)
+
+    assert restore().sql("SELECT amount FROM movements") == [(9000,)]

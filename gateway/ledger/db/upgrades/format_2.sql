@@ -35,6 +35,8 @@ CREATE INDEX alerts_open ON alerts (raised_at) WHERE closed_at IS NULL;
 
 -- When the newest refund that has been read was made, by the processor's clock.
 ALTER TABLE feeds ADD COLUMN listed_through BIGINT;
+-- Format 1 has only the gateway's time, so allow for that clock being two days ahead.
+UPDATE feeds SET listed_through = synced_through - 172800000 WHERE imported_at IS NOT NULL;
 -- Format 1 imported no credit notes. A review that is 45 days late is due at once, and reads 90 back.
 UPDATE feeds SET reviewed_at = reviewed_at - 3888000000;
 -- Where an unfinished sync, and an unfinished review, go on from.
