@@ -27,22 +27,26 @@ def made_good_by(history, movement, moment):
 
 
 def is_for_return(history, movement, rma, moment):
-    """It stands for the return, or asks again for something that did and ended unpaid."""
+    """It stands for the return, or is one debt with something that does."""
+
+    def is_retried_by(unpaid, retry):
+        is_retry = unpaid.payment == retry.payment and unpaid.ended_unpaid <= moment
+        return is_retry and _is_same_debt(
+            history, unpaid, retry, max(unpaid.created, retry.created)
+        )
+
     debts = made_good_by(history, movement, moment)
-    unpaid = [one for one in history.evidence.movements.values() if one.ended_unpaid <= moment]
     for debt in debts:
-        if isinstance(debt, Movement):
-            same = (
-                one
-                for one in unpaid
-                if one.payment == debt.payment
-                if _is_same_debt(history, one, debt, max(one.created, debt.created))
-            )
-            linked = (link for one in same for link in made_good_by(history, one, moment))
-            debts += (link for link in linked if link not in debts)
-            # A return that is opened for a split is for all of it.
-            for leg in history.legs[debt.request_id]:
-                debts += history.returns_opened_for(leg, moment)
+        if isinstance(debt, Return):
+            continue
+        for one in history.evidence.movements.values():
+            # A restore can bring back, as in doubt, a refund that had failed and been retried.
+            is_revived = history.evidence.was_lost(debt.ended_unpaid, by=moment)
+            if is_retried_by(one, debt) or (is_revived and is_retried_by(debt, one)):
+                debts += (link for link in made_good_by(history, one, moment) if link not in debts)
+        # A return that is opened for a split is for all of it.
+        for leg in history.legs[debt.request_id]:
+            debts += history.returns_opened_for(leg, moment)
     return any(debt.id == rma for debt in debts)
 
 
