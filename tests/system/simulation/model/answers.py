@@ -65,8 +65,11 @@ def silences(history):
             continue
         request_id, moved = call.answer["id"], call.answer["money_moved"]
         truth = "yes" if paid[request_id] else "no"
-        is_excused = evidence.was_lost(evidence.movements[request_id].created) or (
-            moved == "unknown" and died_owing(evidence, call, evidence.unconfirmed_commits)
+        is_excused = (
+            evidence.was_lost(evidence.movements[request_id].created)
+            # Store credit that a restore took leaves its hold open again, which is no outcome.
+            or any(payout.state == "lost" for payout in history.by_tag[request_id])
+            or (moved == "unknown" and died_owing(evidence, call, evidence.unconfirmed_commits))
         )
         if (last := called_back.get(request_id, moved)) != truth and not is_excused:
             yield f"{call.who} was last told {last} of {request_id}, and the truth is {truth}"

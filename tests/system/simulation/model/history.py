@@ -59,11 +59,13 @@ class History:
         self.statements += ((at, at, summary) for at, summary in evidence.callbacks)
 
     def told_of(self, one):
-        """What was said of its request, and was not undone before it was reserved."""
+        """What was said of its request, with no restore between that and its reservation."""
+        was_lost = self.evidence.was_lost
         return [
             told
             for _, ended, told in self.statements
-            if told["id"] == one.request_id and not self.evidence.was_lost(ended, by=one.at)
+            if told["id"] == one.request_id
+            if not (was_lost(ended, by=one.at) or was_lost(one.at, by=ended))
         ]
 
     def leg_of(self, request_id, payment):
