@@ -168,13 +168,17 @@ async def expire_holds(context: Context) -> None:
         skipped += len(due) - len(expired)
 
 
-async def as_caught_up(context: Context, record: RequestRecord) -> RequestRecord:
+async def as_caught_up(
+    context: Context, record: RequestRecord, *, was_behind: bool = False
+) -> RequestRecord:
     """Call it before telling of a hold or ending one. Raises `Unavailable`.
 
-    A restored ledger can have a hold that was approved and paid after its backup.
+    A restored ledger can have a hold that was approved and paid after its backup. `was_behind` says
+    that the gateway was still catching up when `record` was read, though it may have finished now.
     """
     readiness = context.readiness
-    if readiness.is_complete or not readiness.is_catching_up or record.state is not State.HELD:
+    may_be_stale = readiness.is_catching_up and (was_behind or not readiness.is_complete)
+    if not may_be_stale or record.state is not State.HELD:
         return record
     await readiness.wait_for(record.accounts & context.accounts(), ())
     return await context.ledger.read(records.get(record.id))

@@ -52,17 +52,18 @@ _RESULT_NAMES = {Accepted: "accepted", Refused: "refused", NotSent: "not_sent", 
 async def submit(context: Context, request: RefundRequest) -> Outcome:
     """Forward, hold or deny any kind of request. A `GatewayError` means that it sent nothing."""
     reading.check_possible(context, request)
+    was_behind = not context.readiness.is_complete
     with context.counting_request():
         # 1. A key that has been seen gets the answer that it got before.
         if repeat := await idempotency.look_up_key(context, request):
-            return await _answer_repeat(context, request, repeat)
+            return await _answer_repeat(context, request, repeat, was_behind=was_behind)
 
         # 2. Read the payments from their processors.
         try:
             payments = await reading.read_to_send(context, request)
         except (Unavailable, InvalidRequest) as failure:
             repeat = await idempotency.repeat_despite(failure, context, request)
-            return await _answer_repeat(context, request, repeat)
+            return await _answer_repeat(context, request, repeat, was_behind=was_behind)
 
         async def reserve_and_send() -> Outcome:
             # 3. One transaction: is it a repeat? If not, judge it and reserve it.
@@ -276,9 +277,11 @@ def _still_has_lease(context: Context, movement: Movement) -> bool:
     return context.is_under_way(movement) and time.monotonic() < movement.lease_deadline
 
 
-async def _answer_repeat(context: Context, request: RefundRequest, repeat: Outcome) -> Outcome:
+async def _answer_repeat(
+    context: Context, request: RefundRequest, repeat: Outcome, *, was_behind: bool = False
+) -> Outcome:
     """A repeat sends nothing. It is answered with the original request, as that stands now."""
-    record = await settle.current_outcome(context, repeat.record)
+    record = await settle.current_outcome(context, repeat.record, was_behind=was_behind)
     logs.info(
         "repeat", id=record.id, agent=request.agent_id, answer=repeat.repeat, state=record.state
     )

@@ -306,21 +306,24 @@ async def find_outcome(context: Context, agent_id: str | None, any_id: str) -> R
 
     With no agent, as for an operator, every request is open. Raises `NotFound`.
     """
+    was_behind = not context.readiness.is_complete
     record = await context.ledger.read(records.find(any_id))
     if record and (
         agent_id in (None, record.request.agent_id)
         or await context.ledger.read(journal.involves(record.id, journal.agent(agent_id or "")))
     ):
-        return await current_outcome(context, record)
+        return await current_outcome(context, record, was_behind=was_behind)
     raise NotFound(f"No such refund: '{any_id[:80]}'.", param="id")
 
 
-async def current_outcome(context: Context, record: RequestRecord) -> RequestRecord:
+async def current_outcome(
+    context: Context, record: RequestRecord, *, was_behind: bool = False
+) -> RequestRecord:
     """Wait for a send in flight, in this process or another, and look up what is unknown.
 
     Raises `Unavailable` only for a hold, while the gateway is catching up.
     """
-    record = await holds.as_caught_up(context, record)
+    record = await holds.as_caught_up(context, record, was_behind=was_behind)
     loop = asyncio.get_running_loop()
     longest = max(context.lease_on(leg.processor_id) for leg in record.movements)
     gives_up_at = loop.time() + longest.total_seconds()

@@ -1,5 +1,6 @@
 """Credit and claims come back from the processor, as refunds do."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import pytest
 from gateway import pipeline
 from gateway.domain.errors import Conflict
 from gateway.domain.time import Period
+from gateway.ledger import records
 from gateway.reconcile import report
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.api import Api, data
@@ -29,11 +31,11 @@ def back_up(gateway):
     with closing(sqlite3.connect(gateway.ledger_path)) as ledger:
         ledger.backup(copy)
 
-    def restore():
+    def restore(**options):
         gateway.stop()
         with closing(copy), closing(sqlite3.connect(gateway.ledger_path)) as ledger:
             copy.backup(ledger)
-        return gateway.start()
+        return gateway.start(**options)
 
     return restore
 
@@ -188,6 +190,28 @@ def test_a_denial_that_was_overridden_after_the_backup_is_not_overridden_again(d
     with pytest.raises(Conflict, match="already been made good"):
         override(gateway, denied)
     assert gateway.paid() == [15000]
+
+
+def test_a_paid_hold_that_is_read_just_before_catching_up_ends_is_not_called_held(
+    gateway, monkeypatch
+):
+    held = gateway.hold(gateway.stripe.add_charge(50000), 15000)
+    restore = back_up(gateway)
+    approve(gateway, held, "finance")
+    gateway.stripe.inject(ErrorBeforeCommit(500), method="GET", path="/v1/refunds", times=None)
+    context = restore(wait=False).runtime.context
+    read, poll = type(context.ledger).read, records.find(held).sql
+
+    async def overtaken(ledger, query):
+        found = await read(ledger, query)
+        while query.sql == poll and not context.readiness.is_complete:
+            gateway.stripe.clear_faults()
+            await asyncio.sleep(0.02)
+        return found
+
+    monkeypatch.setattr(type(context.ledger), "read", overtaken)
+
+    assert data(Api(gateway).get(f"/refunds/{held}"))["moneyMoved"] == "yes"
 
 
 def test_a_hold_that_was_cancelled_and_asked_for_again_is_not_paid_too(gateway):
