@@ -96,7 +96,7 @@ _FILL = (
        SELECT at - at % :day, agent, iif(verdict = 'deny', :denying, :holding), verdict, 1, 'USD',
            COUNT(*), 0, SUM(amount)
        FROM seed WHERE verdict <> 'allow' GROUP BY 1, 2, 3""",
-    """INSERT INTO alerts (kind, movement_id, raised_at)
+    """INSERT INTO alerts (kind, subject, raised_at)
        SELECT iif(agent IS NULL, 'refund.bypassed', 'refund.failed_late'), id, at
        FROM seed WHERE (agent IS NULL OR state = 'failed') AND at > :now - 30 * :day""",
     """WITH quarters AS MATERIALIZED (

@@ -14,6 +14,8 @@ import uvloop
 
 from gateway.sandbox import Request, StripeSandbox
 
+_LISTS = (b"/v1/refunds?", b"/v1/credit_notes?", b"/v1/events?")
+
 
 def record_answers() -> tuple[bytes, bytes]:
     """Return a charge and a refund, with every id ending in `#` for a serial number to replace."""
@@ -55,7 +57,7 @@ class Upstream(asyncio.Protocol):
     def on_message_complete(self) -> None:
         if self.url == b"/counts":
             answer = json.dumps({"reads": Upstream.reads, "writes": Upstream.writes}).encode()
-        elif self.url.startswith(b"/v1/refunds?"):  # The gateway catching up.
+        elif self.url.startswith(_LISTS):  # The gateway catching up.
             answer = b'{"object": "list", "data": [], "has_more": false}'
         elif self.parser.get_method() == b"GET":
             Upstream.reads += 1
