@@ -31,6 +31,15 @@ def passed_return(api, charge, sku="A"):
     return rma
 
 
+def return_whose_refund_failed(gateway, api, amount):
+    """Its charge, the return, and the id of the refund."""
+    charge = gateway.stripe.add_charge(50000)
+    rma = passed_return(api, charge)
+    gateway.stripe.inject(REFUSAL)
+    refused = api.refund(charge, amount, returnId=rma["id"])
+    return charge, rma, refused.json()["error"]["refund"]["id"]
+
+
 def split(api, rma, *legs):
     splits = [{"transactionId": charge["id"], "amount": amount} for charge, amount in legs]
     return api.post("/refunds/split", splits=splits, returnId=rma["id"])
@@ -162,10 +171,7 @@ def test_a_return_is_made_good_once_whatever_the_form_or_its_name(deployment, ap
 
 def test_a_return_is_owed_again_once_its_refund_has_failed(deployment, api):
     gateway = deployment.start()
-    charge = gateway.stripe.add_charge(50000)
-    rma = passed_return(api, charge)
-    gateway.stripe.inject(REFUSAL)
-    api.refund(charge, 1000, returnId=rma["id"])
+    charge, rma, _ = return_whose_refund_failed(gateway, api, 1000)
     assert gateway.alerts() == ["return.unpaid"]
 
     data(api.refund(charge, 1000, returnId=rma["id"]), 201)
@@ -175,10 +181,7 @@ def test_a_return_is_owed_again_once_its_refund_has_failed(deployment, api):
 
 def test_a_retry_that_leaves_out_its_return_still_makes_it_good(deployment, api):
     gateway = deployment.start()
-    charge = gateway.stripe.add_charge(50000)
-    rma = passed_return(api, charge)
-    gateway.stripe.inject(REFUSAL)
-    api.refund(charge, 4000, returnId=rma["id"])
+    charge, rma, _ = return_whose_refund_failed(gateway, api, 4000)
     data(api.refund(charge, 4000), 201)
     gateway.clock.advance(days=2)
 
@@ -189,10 +192,7 @@ def test_a_retry_that_leaves_out_its_return_still_makes_it_good(deployment, api)
 
 def test_a_retry_that_names_one_of_two_returns_leaves_the_other_owed(deployment, api):
     gateway = deployment.start()
-    charge = gateway.stripe.add_charge(50000)
-    named = passed_return(api, charge)
-    gateway.stripe.inject(REFUSAL)
-    failed = api.refund(charge, 4000, returnId=named["id"]).json()["error"]["refund"]["id"]
+    charge, named, failed = return_whose_refund_failed(gateway, api, 4000)
     other = inspect(gateway, open_return(gateway, refund_id=failed))
     data(api.refund(charge, 4000, returnId=named["id"]), 201)
 
@@ -355,10 +355,7 @@ def test_revoking_unspent_credit_releases_its_claim(deployment, api, denial):
 
 def test_a_hold_is_not_sent_if_what_it_claims_was_paid_after_all(deployment, api):
     gateway = deployment.start()
-    charge = gateway.stripe.add_charge(50000)
-    rma = passed_return(api, charge)
-    gateway.stripe.inject(REFUSAL)
-    failed = api.refund(charge, 1000, returnId=rma["id"]).json()["error"]["refund"]["id"]
+    charge, rma, failed = return_whose_refund_failed(gateway, api, 1000)
     held = api.hold(charge, 15000, returnId=rma["id"])
     gateway.stripe.add_refund(charge, 1000, metadata={"gateway_refund": failed})
     gateway.pass_time(lambda: "refund.reopened" in gateway.alerts(), minutes=1)
