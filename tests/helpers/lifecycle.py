@@ -9,6 +9,7 @@ from gateway.domain.returns import ReturnItem
 from gateway.pipeline import refund
 from gateway.services import store_credit
 from gateway.services.returns import intake, lifecycle
+from tests.helpers.checks import code
 from tests.helpers.deployment import AGENT, OTHER_AGENT
 
 BOT = Actor(Role.AGENT, AGENT)
@@ -76,3 +77,15 @@ def announced(gateway, prefix):
 def logged(gateway, prefix):
     entries = gateway.sql("SELECT kind, actor FROM journal ORDER BY sequence")
     return [(kind, actor) for kind, actor in entries if kind.startswith(prefix)]
+
+
+def strand(gateway, monkeypatch, charge):
+    """Leave a refund reserved and unsent, as a crash would."""
+
+    async def die(context, record):
+        return record
+
+    with monkeypatch.context() as patched:
+        patched.setattr("gateway.pipeline.refund.send", die)
+        assert code(gateway.refund(charge, 2000, key="once")) == "outcome_unknown"
+    gateway.stop()

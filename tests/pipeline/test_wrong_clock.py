@@ -9,20 +9,9 @@ from gateway.pipeline import refund
 from gateway.sandbox import DropConnection, ErrorBeforeCommit
 from tests.helpers.checks import code, details
 from tests.helpers.clock import START
+from tests.helpers.lifecycle import strand
 
 pytestmark = pytest.mark.both_databases
-
-
-def strand(gateway, monkeypatch, charge):
-    """Leave a refund reserved and unsent, as a crash would."""
-
-    async def die(context, record):
-        return record
-
-    with monkeypatch.context() as patched:
-        patched.setattr(refund, "send", die)
-        assert code(gateway.refund(charge, 2000, key="once")) == "outcome_unknown"
-    gateway.stop()
 
 
 def test_a_start_an_hour_behind_finishes_a_stranded_send(gateway, monkeypatch):

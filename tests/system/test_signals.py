@@ -7,16 +7,20 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import timedelta
 
 import httpx
 import pytest
 
 from gateway.app.stopping import StopLimits
 from gateway.config import load_config
+from gateway.domain.time import system_clock
 from gateway.sandbox import Delay
 from gateway.web import server
 from tests.helpers.checks import code
 from tests.helpers.clock import eventually
+from tests.helpers.lifecycle import strand
+from tests.helpers.metrics import scrape
 from tests.helpers.paths import ROOT
 from tests.helpers.processes import GatewayProcess, environment
 
@@ -69,6 +73,27 @@ def test_stalled_clients_delay_neither_a_stop_nor_a_send(deployment, spawn):
     assert "Traceback" not in process.log_path.read_text()
     for client in clients:
         client.close()
+
+
+@pytest.mark.slow
+def test_a_clock_that_is_behind_does_not_delay_a_stop(deployment, spawn, monkeypatch):
+    deployment.add_key("operator", "ops")
+    deployment.clock.set((system_clock() + timedelta(hours=1)).isoformat())
+    gateway = deployment.start(processors={"stripe": {"timeout": "2s"}})
+    charge = gateway.stripe.add_charge(5000)
+    strand(gateway, monkeypatch, charge)
+    [process] = spawn()
+    # Until the lease has been brought in, a retry does not wait for it.
+    eventually(lambda: not deployment.sql("SELECT 1 FROM movements WHERE leased_until > sent_at"))
+
+    with deployment.send_raw(f"charge={charge['id']}&amount=2000", url=process.url):
+        # The retry waits on the stranded send, unless this machine stalled for a whole lease.
+        eventually(lambda: scrape(deployment, process.url)["in_flight",] or deployment.paid())
+        process.process.terminate()
+        assert process.process.wait(60) == 0
+
+    assert "stop_timed_out" not in events(process)
+    assert deployment.paid() in ([], [2000])
 
 
 def test_a_request_that_outlasts_the_drain_gets_no_answer_and_its_send_is_settled(
