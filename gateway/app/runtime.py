@@ -38,8 +38,8 @@ from gateway.ledger import (
 from gateway.ledger.db.sqlite_file import shared_filesystem
 from gateway.ledger.inbox import LedgerEventStore
 from gateway.pipeline import Context
-from gateway.processors import registry
 from gateway.processors.base import Processor, UsesEventStore
+from gateway.processors.connecting import connect
 from gateway.reconcile import sync, webhooks
 from gateway.services import presses, privacy, rates
 from gateway.services import store_credit as credit_expiry
@@ -90,7 +90,7 @@ class Runtime:
         old = self.context
         self._refuse_what_needs_restart(config)
         signer = load_signer(config, may_create=False)
-        adapters = registry.connect(config, self._to_processors)
+        adapters = connect(config, self._to_processors, old.clock)
         orders = load_order_source(config, adapters, self.to_others, old.clock)
         keys = KeyRing(config, self.keys.rate_limiter)
         identity_provider = load_identity_provider(config, self.to_others)
@@ -162,7 +162,7 @@ async def open_context(
             transport = await stack.enter_async_context(open_transports(config.proxy()))
         elif not isinstance(transport, Transports):
             transport = Transports(transport, transport)
-        adapters = registry.connect(config, transport.to_processors)
+        adapters = connect(config, transport.to_processors, clock)
         orders = load_order_source(config, adapters, transport.to_others, clock)
         ledger = await stack.enter_async_context(
             open_ledger(config.settings.server.data_dir, config.database_url())
@@ -206,7 +206,7 @@ async def open_runtime(config: Config, *, clock: Clock = system_clock) -> AsyncI
 
 def check_secrets(config: Config) -> None:
     """Read every secret as starting would, with no network or ledger. Raises `FileError`."""
-    adapters = registry.connect(config, httpx.AsyncBaseTransport())
+    adapters = connect(config, httpx.AsyncBaseTransport())
     load_order_source(config, adapters, httpx.AsyncBaseTransport(), system_clock)
     load_endpoints(config, httpx.AsyncBaseTransport())
     load_identity_provider(config, httpx.AsyncBaseTransport())

@@ -91,7 +91,9 @@ class KeyRing:
         # By processor.
         self.webhook_secrets = {
             name: [
-                config.reveal(f"processors.{name}.webhook_secret", secret, str)
+                config.reveal(
+                    f"processors.{name}.webhook_secret", secret, processor.parse_webhook_secret
+                )
                 for secret in processor.webhook_secret
             ]
             for name, processor in settings.processors.items()

@@ -16,10 +16,10 @@ import typer
 from gateway.cli import common
 from gateway.cli.backtest_setup import Connection, Job, check_output, wrong_usage
 from gateway.config import Config
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period, system_clock
-from gateway.processors.registry import SOURCES
+from gateway.processors.backtest import source_for
 from gateway.support.http import HttpxTransport
 from gateway.support.text import BYTE_ORDER_MARK, printable
 from gateway.tools.backtest.formats import FORMATS
@@ -83,7 +83,7 @@ def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport)
         {"kind": connection.kind, "api_key": "env:UNUSED"}
     ).model_copy(update={"base_url": connection.base_url, "timeout": LONGEST_CALL})
     try:
-        source = SOURCES[connection.kind](connection.name, settings, connection.key, reader)
+        source = source_for(connection.kind)(connection.name, settings, connection.key, reader)
     except ValueError as error:
         wrong_usage(f"{connection.key_origin} {error}".replace("base_url", "--base-url"))
     if source.key_is_overpowered and not job.options.allow_secret_key:

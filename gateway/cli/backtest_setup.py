@@ -14,7 +14,8 @@ from gateway.cli import common, outputs
 from gateway.config import Config, load_config, load_settings, values
 from gateway.config.settings import RatesSettings
 from gateway.policy.packs import find_pack
-from gateway.processors.registry import DEFAULT_KIND, SOURCES
+from gateway.processors.backtest import source_for
+from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.support import tomlfile
 from gateway.support.proxy import Proxy, read_exemption
 from gateway.support.text import printable
@@ -87,7 +88,7 @@ def wrong_usage(message: str) -> NoReturn:
 
 
 def refuse_keys(arguments: Iterable[object], *, named: bool, stray: bool) -> None:
-    sources = SOURCES.values()
+    sources = [source_for(kind) for kind in PROCESSORS]
     # A key's file may well be named after it, as in `rk_live_audit.txt`.
     typed = " ".join(text for text in map(str, arguments) if not os.path.isfile(text))  # noqa: PTH113
     in_use = (os.environ.get(source.key_variable, "").strip() for source in sources)
@@ -208,7 +209,7 @@ def _agents(options: Options, config: Config) -> list[str]:
 
 def _processor(options: Options, config: Config | None, agents: list[str]) -> tuple[str, str]:
     """Its kind, and its name in the config."""
-    kind = options.processor and _one_of("--processor", options.processor.lower(), SOURCES)
+    kind = options.processor and _one_of("--processor", options.processor.lower(), PROCESSORS)
     if config is None or options.from_ledger:
         kind = history.KIND if options.demo else kind or DEFAULT_KIND
         return kind, kind
@@ -293,7 +294,7 @@ def _proxy(options: Options, config: Config | None) -> Proxy | None:
 
 
 def _connection(options: Options, config: Config | None, kind: str, name: str) -> Connection:
-    source = SOURCES[kind]
+    source = source_for(kind)
     base_url = config.settings.processors[name].base_url if config else None
     if options.base_url is not None:
         base_url = _read("--base-url", values.BaseUrl, options.base_url)

@@ -40,13 +40,13 @@ def doctor(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -
 async def _examine(config: "Config") -> list["Finding"]:
     from gateway.app.runtime import check_secrets, config_warnings
     from gateway.app.transports import open_transports
-    from gateway.processors import registry
+    from gateway.processors.connecting import connect
     from gateway.tools.doctor import Finding, ProxyWatch, Status, look_over, try_connections
 
     check_secrets(config)
     watch = ProxyWatch(config)
     async with open_transports(config.proxy()) as transports:
-        adapters = registry.connect(config, watch.over(transports.to_processors))
+        adapters = connect(config, watch.over(transports.to_processors))
         tried = await try_connections(config, adapters, watch.over(transports.to_others))
         return [
             *watch.findings(),

@@ -12,8 +12,9 @@ import typer
 from gateway.cli import common, outputs
 from gateway.cli.backtest_setup import wrong_usage
 from gateway.config import Config, load_settings, values
-from gateway.config.settings import ProcessorSettings
-from gateway.processors.registry import DEFAULT_KIND, SOURCES
+from gateway.config.processors import ProcessorSettings
+from gateway.processors.backtest import source_for
+from gateway.registry import DEFAULT_KIND
 from gateway.support import logs, signals, tomlfile
 from gateway.support.proxy import variables_set
 from gateway.support.text import counted, printable
@@ -92,7 +93,7 @@ def _target(options: Options, config: Config | None) -> Target:
     if settings and not options.key_file:
         secret = settings.api_key
     else:
-        secret = values.Secret(options.key_file or SOURCES[kind].key_variable)
+        secret = values.Secret(options.key_file or source_for(kind).key_variable)
         # Unset in a config, the address is the one for production.
         base_url = base_url or TEST_ADDRESSES[kind]
     try:

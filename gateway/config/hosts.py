@@ -17,3 +17,8 @@ def stays_on_machine(url: str) -> bool:
 
 def travels_in_clear(url: str) -> bool:
     return urlsplit(url).scheme != "https" and not stays_on_machine(url)
+
+
+def is_https_to(url: str, *hosts: str) -> bool:
+    address = urlsplit(url)
+    return address.scheme == "https" and address.hostname in hosts

@@ -13,6 +13,7 @@ from gateway.config.mcp_access import Origin, ToolChoice
 from gateway.config.notices import EmailSettings, SlackSettings, TicketUrl, WebhookSettings
 from gateway.config.oauth import OAuthScope, OAuthSettings
 from gateway.config.orders import OrdersSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.config.sso import ClientId, SsoSettings
 from gateway.domain.actions import ActionKind
 from gateway.domain.ids import digest
@@ -101,24 +102,6 @@ class RatesSettings(Table):
     """Older ECB rates are not used."""
     ecb_url: values.Url = "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-daily.xml"
     """For a mirror."""
-
-
-class ProcessorSettings(Table):
-    kind: Keyword[Literal["stripe", "square"]]
-    """`"stripe"` or `"square"`."""
-    api_key: values.SecretRef
-    """Secret: a restricted Stripe key or a Square access token."""
-    base_url: values.BaseUrl | None = None
-    """Replaces the production address. Without `/v1` or `/v2`."""
-    timeout: values.Duration = _as_if_written("30s")
-    """How long to wait for an answer."""
-    webhook_secret: ListOf[values.SecretRef] = _as_if_written([])
-    """Secret, or a list for rotation. Turns on `/hooks/NAME`."""
-    # Stripe allows even the smallest account 10,000 reads a month. This uses 5,760 of them.
-    sync_interval: values.Duration = _as_if_written("15m")
-    """How often external refunds are read."""
-    rate_limit: values.WholeNumber | None = Field(default=None, ge=1)
-    """Calls a second from one process. Bursts wait their turn."""
 
 
 class RollingCapSettings(Table):

@@ -7,10 +7,11 @@ from typing import ClassVar, Protocol
 
 import httpx
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.payments import Dispute, Payment, ProcessorRefund
 from gateway.processors.base import Unreadable
+from gateway.registry import PROCESSORS
 
 
 class Forbidden(Unavailable):
@@ -72,3 +73,8 @@ class BacktestSource(Protocol):
         """Newest first, until there are at least `limit`. A long wait calls `show_progress`."""
 
     async def disputes(self, payments: Collection[Payment]) -> Disputes: ...
+
+
+def source_for(kind: str) -> type[BacktestSource]:
+    source: type[BacktestSource] = PROCESSORS[kind].backtest.load()
+    return source

@@ -66,7 +66,7 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _as_keyword(value: object) -> object:
+def as_keyword(value: object) -> object:
     if not isinstance(value, str):
         return value
     return re.sub("[ -]", "_", unicodedata.normalize("NFKC", value).strip().lower())
@@ -74,7 +74,7 @@ def _as_keyword(value: object) -> object:
 
 # A lone string where a list is expected is a list of one.
 ListOf = Annotated[list[T], BeforeValidator(_as_list)]
-Keyword = Annotated[T, BeforeValidator(_as_keyword)]
+Keyword = Annotated[T, BeforeValidator(as_keyword)]
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

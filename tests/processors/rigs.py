@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.ids import new_movement_id
 from gateway.domain.money import Money
 from gateway.domain.records import Movement

@@ -9,7 +9,7 @@ from gateway.domain.errors import BadSignature, InvalidRequest, NotFound, Unavai
 from gateway.domain.money import Money
 from gateway.domain.states import State
 from gateway.processors.base import Accepted, NotSent, Refused, Unknown
-from gateway.processors.registry import _ADAPTERS
+from gateway.registry import PROCESSORS
 from gateway.sandbox import CommitThenError, DropConnection, ErrorBeforeCommit, RateLimit
 from tests.processors.rigs import RIGS
 
@@ -17,7 +17,7 @@ HOOK_URL = "https://gateway.example.com/hooks/shop"
 
 
 def test_every_adapter_is_held_to_this_contract():
-    assert RIGS.keys() == _ADAPTERS.keys()
+    assert RIGS.keys() == PROCESSORS.keys()
 
 
 async def test_a_payment_comes_with_its_payer_and_all_its_refunds(rig):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.states import State
 from gateway.processors.base import Accepted, Refused, Unreadable

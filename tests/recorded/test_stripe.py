@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import InvalidRequest, NotFound, Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.config import load_config
 from gateway.config.advice import advice
-from gateway.processors import registry
+from gateway.processors.connecting import connect
 from gateway.tools.doctor import look_over
 from tests.helpers.deployment import STRIPE_KEY
 from tests.helpers.processes import free_port
@@ -83,7 +83,7 @@ def test_each_broken_connection_is_named(deployment, receiver):
 
 def unsafe(deployment, **changes):
     config = load_config(deployment.configure(**changes).config_path)
-    return {(f.status, f.subject) for f in look_over(config, registry.connect(config, None))}
+    return {(f.status, f.subject) for f in look_over(config, connect(config, None))}
 
 
 def test_unsafe_settings_are_flagged_only_for_real_money(deployment):

@@ -7,13 +7,14 @@ from datetime import datetime
 
 import httpx
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import InvalidRequest, NotFound
 from gateway.domain.money import Money
 from gateway.domain.orders import Order
 from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
+from gateway.domain.time import Clock, system_clock
 from gateway.processors.base import (
     Accepted,
     Capabilities,
@@ -49,6 +50,7 @@ class SquareProcessor:
         settings: ProcessorSettings,
         api_key: str,
         transport: httpx.AsyncBaseTransport,
+        clock: Clock = system_clock,
     ) -> None:
         self.id = name
         self.api = SquareApi(settings, api_key, transport)

@@ -3,12 +3,12 @@
 import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 import httpx
 
-from gateway.config.hosts import stays_on_machine
-from gateway.config.settings import ProcessorSettings
+from gateway.config.hosts import is_https_to, stays_on_machine
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.records import ProcessorReply
 from gateway.domain.states import State
 from gateway.processors import base
@@ -32,7 +32,7 @@ class SquareApi:
         if token.startswith(("sq0id", "sq0cs", "sandbox-sq0id", "gw_", "sk_", "rk_", '"', "'")):
             raise ValueError("must hold a Square access token, not an application's id or secret")
         self._base_url = settings.base_url or _DEFAULT_BASE_URL
-        self.is_live = not _is_sandbox(self._base_url, token)
+        self.is_live = settings.is_live(by_key_or_host=_is_production(self._base_url, token))
         if self.is_live:
             base.check_fit_for_live_key(self._base_url)
         self._token = token
@@ -106,9 +106,8 @@ def _is_failed_refund(reply: ProcessorReply) -> bool:
     return refund is not None and refund.to_domain().state is State.FAILED
 
 
-def _is_sandbox(base_url: str, token: str) -> bool:
-    """A token does not say where it works, and a local address may be a tunnel to production."""
+def _is_production(base_url: str, token: str) -> bool | None:
+    """One of Square's tokens does not say where it works."""
     if stays_on_machine(base_url):
-        return "sandbox" in token.lower()
-    address = urlsplit(base_url)
-    return (address.scheme, address.hostname) == ("https", _SANDBOX_HOST)
+        return False if "sandbox" in token.lower() else None
+    return not is_https_to(base_url, _SANDBOX_HOST)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.actions import ActionKind
 from gateway.domain.errors import InvalidRequest, Unavailable
 from gateway.domain.kinds import Kind
@@ -20,6 +20,7 @@ from gateway.domain.orders import Order
 from gateway.domain.payments import Payment, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
 from gateway.domain.requests import Leg, RefundRequest
+from gateway.domain.time import Clock, system_clock
 from gateway.processors.base import (
     Accepted,
     Capabilities,
@@ -106,6 +107,7 @@ class StripeProcessor:
         settings: ProcessorSettings,
         api_key: str,
         transport: httpx.AsyncBaseTransport,
+        clock: Clock = system_clock,
     ) -> None:
         self.id = name
         self.api = StripeApi(settings, api_key, transport)

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import NotFound
 from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
@@ -51,8 +51,8 @@ class StripeApi:
         """Raises `ValueError` if the key cannot be used."""
         if api_key.startswith(("pk_", "gw_", "whsec_", '"', "'")):
             raise ValueError("must hold a Stripe restricted or secret key (rk_... or sk_...)")
-        # A key of an unfamiliar form is taken to be live.
-        self.is_live = not api_key.startswith(("sk_test_", "rk_test_"))
+        mode = re.match(r"[sr]k_(live|test)_", api_key)
+        self.is_live = settings.is_live(by_key_or_host=mode[1] == "live" if mode else None)
         self._base_url = settings.base_url or _DEFAULT_BASE_URL
         if self.is_live:
             base.check_fit_for_live_key(self._base_url)

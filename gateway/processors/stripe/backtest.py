@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import httpx
 from pydantic import BaseModel, field_validator
 
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.payments import Dispute, Payment
 from gateway.domain.requests import TAG

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from gateway.config.hosts import travels_in_clear
-from gateway.config.settings import ProcessorSettings
+from gateway.config.processors import ProcessorSettings
 from gateway.processors.square import SquareProcessor
 from gateway.processors.stripe import StripeProcessor
 from gateway.support.proxy import Proxy

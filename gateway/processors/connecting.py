@@ -1,30 +1,32 @@
-"""Each kind of processor, with its adapter and its source for a backtest."""
-
-from collections.abc import Callable
+"""Makes the adapters that a config asks for."""
 
 import httpx
 
 from gateway.config import Config
-from gateway.config.settings import ProcessorSettings
-from gateway.processors.backtest import BacktestSource
+from gateway.config.processors import ProcessorSettings
+from gateway.domain.time import Clock, system_clock
 from gateway.processors.base import Processor
 from gateway.processors.rate_limit import RateLimited
-from gateway.processors.square import SquareProcessor
-from gateway.processors.square.backtest import SquareBacktestSource
-from gateway.processors.stripe import StripeProcessor
-from gateway.processors.stripe.backtest import StripeBacktestSource
-
-SOURCES: dict[str, type[BacktestSource]] = {
-    "stripe": StripeBacktestSource,
-    "square": SquareBacktestSource,
-}
-DEFAULT_KIND = "stripe"
-
-_Adapter = Callable[[str, ProcessorSettings, str, httpx.AsyncBaseTransport], Processor]
-_ADAPTERS: dict[str, _Adapter] = {"square": SquareProcessor, "stripe": StripeProcessor}
+from gateway.registry import PROCESSORS
 
 
-def connect(config: Config, transport: httpx.AsyncBaseTransport) -> dict[str, Processor]:
+def make_adapter(
+    name: str,
+    settings: ProcessorSettings,
+    api_key: str,
+    transport: httpx.AsyncBaseTransport,
+    clock: Clock = system_clock,
+) -> Processor:
+    """Raises `ValueError`, with words that follow "the key", if that cannot be used."""
+    adapter: Processor = PROCESSORS[settings.kind].adapter.load()(
+        name, settings, api_key, transport, clock
+    )
+    return adapter
+
+
+def connect(
+    config: Config, transport: httpx.AsyncBaseTransport, clock: Clock = system_clock
+) -> dict[str, Processor]:
     """Read each processor's key and make its adapter, without calling it. Raises `FileError`."""
     proxy = config.proxy()
 
@@ -33,7 +35,7 @@ def connect(config: Config, transport: httpx.AsyncBaseTransport) -> dict[str, Pr
         paced = RateLimited(transport, settings.rate_limit) if settings.rate_limit else transport
 
         def with_key(api_key: str) -> Processor:
-            made = _ADAPTERS[settings.kind](name, settings, api_key, paced)
+            made = make_adapter(name, settings, api_key, paced, clock)
             # An adapter allows plain HTTP to loopback, trusting that it stays on the machine.
             if made.is_live and proxy and proxy.can_read(settings.base_url or ""):
                 raise ValueError(
@@ -42,6 +44,8 @@ def connect(config: Config, transport: httpx.AsyncBaseTransport) -> dict[str, Pr
                 )
             return made
 
+        for key, secret in settings.own_secrets():
+            config.reveal(f"processors.{name}.{key}", secret, str)
         return config.reveal(f"processors.{name}.api_key", settings.api_key, with_key)
 
     return {name: adapter(name) for name in config.settings.processors}
