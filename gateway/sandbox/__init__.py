@@ -10,6 +10,7 @@ from gateway.sandbox.faults import (
 )
 from gateway.sandbox.harness import ConnectionDropped, Exchange, Sandbox
 from gateway.sandbox.messages import RecordedRequest, Request, Response
+from gateway.sandbox.paypal.sandbox import PayPalSandbox
 from gateway.sandbox.server import SandboxServer
 from gateway.sandbox.shop import ShopSandbox
 from gateway.sandbox.square.sandbox import SquareSandbox
@@ -26,6 +27,7 @@ __all__ = [
     "ErrorBeforeCommit",
     "Exchange",
     "Fault",
+    "PayPalSandbox",
     "RateLimit",
     "RecordedRequest",
     "Request",
