@@ -72,6 +72,21 @@ class PendingReason(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class HashedPayer:
+    """A payer of whom only keyed hashes are kept. They are the same as the ledger matches by."""
+
+    customer: str | None = None
+    email: str | None = None
+    card: str | None = None
+    # Any other of these may be forged, so it adds to a history and opens nothing to its owner.
+    verified: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str | None:
+        return self.customer or self.email or self.card
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Payer:
     customer_id: str | None = None
     # Another id of theirs, which only scoped keys go by. History and facts do not.
@@ -86,6 +101,14 @@ class Payer:
     card_fingerprint: str | None = None
     # The customer's. `None` if there is a customer whose record could not be read.
     metadata: dict[str, str] | None = None
+    # In place of all the rest, for a processor that cannot be asked again.
+    hashed: HashedPayer | None = None
+
+    @property
+    def is_guest(self) -> bool:
+        if self.hashed:
+            return self.hashed.customer not in self.hashed.verified
+        return self.customer_id is None
 
     @property
     def email(self) -> str | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gateway.domain.payments import Payer
+from gateway.domain.payments import HashedPayer, Payer
 
 
 class Owner(NamedTuple):
@@ -13,6 +13,13 @@ class Owner(NamedTuple):
     name: str
     # Whose id it is. `None` for an address, and for the id on credit that has no payment.
     processor_id: str | None = None
+
+
+def hashed_owners_of(payer: Payer, processor_id: str | None) -> set[Owner]:
+    """As `owners_of`, with a keyed hash for each name."""
+    hashed = payer.hashed or HashedPayer()
+    keys = ((hashed.customer, processor_id), (hashed.email, None))
+    return {Owner(key, known_at) for key, known_at in keys if key and key in hashed.verified}
 
 
 def owners_of(payer: Payer, processor_id: str | None) -> set[Owner]:
@@ -35,12 +42,17 @@ class CustomerScope:
     email: str | None = None
     # The merchant's own application gave it, so it is no model's word.
     reference: str | None = None
+    # The keyed hash of `customer` or `email`.
+    owner_key: str | None = None
 
     @property
     def owner(self) -> Owner:
         return Owner(self.customer or self.email or "", self.processor_id)
 
     def owns(self, payer: Payer, processor_id: str | None) -> bool:
+        if payer.hashed:
+            own = Owner(self.owner_key or "", self.processor_id)
+            return own in hashed_owners_of(payer, processor_id)
         name = self.owner.name
         return bool(name and {self.owner, Owner(name)} & owners_of(payer, processor_id))
 
@@ -50,6 +62,8 @@ class CustomerScope:
 
     def owns_history(self, payer: Payer) -> bool:
         """For a payment that it owns. A guest's is kept by their first address, typed or not."""
+        if payer.hashed:
+            return payer.hashed.email in (None, self.owner_key)
         return payer.customer_id is not None or self.is_named(payer.email or "")
 
 

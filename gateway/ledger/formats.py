@@ -20,7 +20,7 @@ from gateway.domain.ids import digest
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.orders import Order, OrderLine, UnknownOrder
-from gateway.domain.payments import Payer, Payment, ProcessorRefund
+from gateway.domain.payments import HashedPayer, Payer, Payment, ProcessorRefund
 from gateway.domain.records import ActionCall, ProcessorCall, ProcessorReply, RequestRecord, Vote
 from gateway.domain.requests import (
     CLAIM_KEY,
@@ -78,7 +78,7 @@ _STORED_FIELDS: dict[type, str] = {
         worth seal""",
     Claim: "kind items sets_amount",
     Units: "sku quantity",
-    CustomerScope: "key_id customer processor_id email reference",
+    CustomerScope: "key_id customer processor_id email reference owner_key",
     Leg: "processor_id account payment_refs amount in_iso_units currency expected_version",
     PaymentRef: "id param",
     Item: "sku category quantity amount",
@@ -89,7 +89,8 @@ _STORED_FIELDS: dict[type, str] = {
         method_label description metadata payer refunds risk_score version quoted
         status disputes reversals country is_subscription order quote""",
     Payer: """customer_id customer_since name emails card_fingerprint customer_email metadata
-        other_id other_name""",
+        other_id other_name hashed""",
+    HashedPayer: "customer email card verified",
     Order: "id currency lines status delivered_at facts",
     OrderLine: "sku quantity amount name category status refunded",
     UnknownOrder: "reason",

@@ -203,7 +203,8 @@ def related(
 ) -> Query[list[MovementSummary]]:
     """The payment's live and rejected movements, and the payer's live ones since `since`."""
     start = to_millis(since)
-    elsewhere = (email_key, payment.processor_id, start)
+    # Webhooks and reports may give one payer's id on some payments, and not on others.
+    elsewhere = (email_key, "" if payment.payer.hashed else payment.processor_id, start)
     params = (payment.id, payer_key, start, *elsewhere, *elsewhere)
     return Query(_RELATED, params, sql.each(_summary))
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from gateway.domain.scopes import CustomerScope, Owner
+from gateway.domain.payments import Payer
+from gateway.domain.scopes import CustomerScope, Owner, hashed_owners_of, owners_of
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Ledger, Query, Transaction
 
@@ -20,6 +21,13 @@ class OwnerKey:
     @classmethod
     def of(cls, ledger: Ledger, owner: Owner) -> Self:
         return cls(ledger.payer_key(owner.name), owner.processor_id or "")
+
+    @classmethod
+    def of_payer(cls, ledger: Ledger, payer: Payer, processor_id: str | None) -> set[Self]:
+        hashed = hashed_owners_of(payer, processor_id)
+        return {cls(one.name, one.processor_id or "") for one in hashed} | {
+            cls.of(ledger, owner) for owner in owners_of(payer, processor_id)
+        }
 
     @classmethod
     def of_scope(cls, ledger: Ledger, scope: CustomerScope | None) -> Self | None:

@@ -125,6 +125,7 @@ def _key(row: Row) -> ScopedKey:
             processor_id=row["processor_id"],
             email=row["email"],
             reference=row["reference"],
+            owner_key=row["owner_key"],
         ),
         agent_id=row["agent_id"],
         made_by=row["made_by"],

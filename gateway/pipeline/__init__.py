@@ -43,7 +43,7 @@ from gateway.pipeline.recovery import (
 )
 from gateway.pipeline.refund import submit
 from gateway.pipeline.release import send_cleared, send_if_cleared
-from gateway.pipeline.resolving import payer_keys, shortfall, still_recent
+from gateway.pipeline.resolving import shortfall, still_recent
 from gateway.pipeline.routing import processors_open_to, route, route_by_kind
 from gateway.pipeline.settle import current_outcome, find_outcome, look_up
 from gateway.pipeline.transitions import emit, people_told
@@ -87,7 +87,6 @@ __all__ = [
     "override_denial",
     "own_payments",
     "owner_keys",
-    "payer_keys",
     "people_told",
     "preview_request",
     "processors_open_to",

@@ -30,6 +30,7 @@ from gateway.domain.standing import (
 from gateway.domain.states import State
 from gateway.ledger import Transaction, orders, postings
 from gateway.ledger.orders import Giving, LineClaim
+from gateway.ledger.payers import payer_keys
 from gateway.pipeline.context import Context
 
 # The subjects of unpriced claims that name no sku: a cancellation, and one that a restore lost.
@@ -123,7 +124,7 @@ def _with_order(
         doubt = f"It is not known which lines {which} is for, and they may be these."
         return standing.objecting(UNVERIFIED, doubt)
     if sum(payment.captured.minor for payment in payments) < order.total.minor:
-        payer_key = context.ledger.payer_key(payments[0].payer_id)
+        payer_key, _ = payer_keys(context.ledger, payments[0])
         unlinked = tx.read(orders.unlinked(payer_key, context.clock() - _TIME_TO_LINK))
         counted = {one.movement_id for one in givings}
         if _overlapping(wanted, (one for one in unlinked if one.movement_id not in counted)):

@@ -30,10 +30,11 @@ from gateway.ledger import (
     set_aside,
     sync_cursors,
 )
+from gateway.ledger.payers import payer_keys
 from gateway.pipeline import pricing, settle, transitions, unreadable
 from gateway.pipeline.context import Context
 from gateway.pipeline.rebuild import rebuild
-from gateway.pipeline.resolving import as_stored, payer_keys
+from gateway.pipeline.resolving import as_stored
 from gateway.pipeline.settle import apply_processor_status
 from gateway.pipeline.transitions import emit, journal_external
 from gateway.processors.base import GivesCredit, RefundPage, RemoteRefund, Unreadable
@@ -308,7 +309,7 @@ def _add_external(
 ) -> None:
     """Record what was given outside the gateway."""
     refund, payment, now = remote.refund, remote.payment, context.clock()
-    payer_key, email_key = payer_keys(context, payment) if payment else (refund.id, None)
+    payer_key, email_key = payer_keys(context.ledger, payment) if payment else (refund.id, None)
     # Those from before the gateway was there are history, not news.
     progress = tx.read(sync_cursors.read_all()).get(account)
     is_news = progress and refund.created_at >= progress.started_at.replace(microsecond=0)

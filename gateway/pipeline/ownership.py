@@ -16,7 +16,7 @@ from gateway.domain.errors import Conflict, InvalidRequest, NotFound
 from gateway.domain.payments import MovementSummary, Payer, Payment
 from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
-from gateway.domain.scopes import CustomerScope, owners_of
+from gateway.domain.scopes import CustomerScope
 from gateway.ledger import LedgerUnavailable, Transaction, owners, returns, scoped_keys
 from gateway.ledger.owners import OwnerKey
 from gateway.pipeline.context import Context
@@ -108,8 +108,8 @@ def own_payments(
 
 def owner_keys(context: Context, payments: Sequence[Payment]) -> list[OwnerKey]:
     """A split of several people's payments is none of theirs."""
-    shared = set.intersection(*(owners_of(p.payer, _known_at(p.processor_id)) for p in payments))
-    return [OwnerKey.of(context.ledger, owner) for owner in sorted(shared, key=str)]
+    each = (OwnerKey.of_payer(context.ledger, p.payer, _known_at(p.processor_id)) for p in payments)
+    return sorted(set.intersection(*each), key=str)
 
 
 def note_owners(

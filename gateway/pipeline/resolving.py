@@ -23,6 +23,7 @@ from gateway.domain.requests import ClaimKind, Leg, RefundRequest
 from gateway.domain.standing import Standing
 from gateway.domain.states import UNRESOLVED
 from gateway.ledger import Transaction, movements
+from gateway.ledger.payers import payer_keys
 from gateway.pipeline import balances, pricing
 from gateway.pipeline.context import Context
 
@@ -119,7 +120,7 @@ def _amount_of(
     if stated := stated_amount(context, request, leg, payment.currency):
         return stated
     if request.asks_for_the_rest(leg):
-        return payment.quoted or remainder
+        return payment.quoted or _payable(context, request, leg, remainder)
     assert request.claim is not None
     assert standing is not None
     if standing.is_denied:
@@ -162,7 +163,7 @@ def read_snapshot(
 
     `leave_out` has the ids of the movements that are part of the request being judged.
     """
-    payer_key, email_key = payer_keys(context, payment)
+    payer_key, email_key = payer_keys(context.ledger, payment)
     related = tx.read(movements.related(payment, payer_key, email_key, now - HISTORY_SPAN))
     others = (m for m in related if m.payment == payment.identity and m.id not in leave_out)
     window = context.config.settings.server.duplicate_window
@@ -180,14 +181,6 @@ def read_snapshot(
         recent=still_recent(on_target if quote else others, now - window),
         on_target=on_target,
     )
-
-
-def payer_keys(context: Context, payment: Payment) -> tuple[str, str | None]:
-    """By which the payer is known at this processor, and by which at any other."""
-    email, key = payment.payer.email, context.ledger.payer_key(payment.payer_id)
-    if email is None:
-        return key, None
-    return key, key if email == payment.payer_id else context.ledger.payer_key(email)
 
 
 def as_stored(context: Context, payment: Payment) -> Payment:

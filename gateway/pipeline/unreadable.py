@@ -9,6 +9,7 @@ from gateway.domain.errors import Unavailable
 from gateway.domain.events import EventType
 from gateway.domain.payments import ProcessorAccount
 from gateway.ledger import Transaction, controls, journal, set_aside
+from gateway.ledger.payers import keys_of
 from gateway.ledger.set_aside import SetAside
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import emit
@@ -18,9 +19,7 @@ _TRIES = 4
 
 
 async def put_aside(context: Context, account: ProcessorAccount, odd: Unreadable) -> None:
-    payer, key = odd.payer, context.ledger.payer_key
-    payer_id = payer.customer_id or payer.email or payer.card_fingerprint
-    keys = (payer_id and key(payer_id), payer.email and key(payer.email))
+    keys = keys_of(context.ledger, odd.payer)
 
     def write(tx: Transaction) -> None:
         now = context.clock()

@@ -148,7 +148,8 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: The shop's own, such as a tier: text, numbers and booleans.
     "order.facts": (Mapping, _shop_facts),
     #: The processor's id. For a guest: the email, else card fingerprint, else payment id.
-    "customer.id": (str, lambda case: case.payment.payer_id),
+    #: Unknown where only a keyed hash of the payer is kept.
+    "customer.id": (str, lambda case: None if case.payment.payer.hashed else case.payment.payer_id),
     #: In lower case: the one on the customer's record, else the payment's. Unknown if neither has
     #: one.
     "customer.email": (str, lambda case: case.payment.payer.email),
@@ -156,7 +157,7 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: customer, and for store credit with no payment.
     "customer.metadata": (dict, lambda case: case.payment.payer.metadata),
     #: The payment has no customer.
-    "customer.is_guest": (bool, lambda case: case.payment.payer.customer_id is None),
+    "customer.is_guest": (bool, lambda case: case.payment.payer.is_guest),
     #: Unknown for a guest or a deleted customer.
     "customer.age_days": (float, lambda case: _days_since(case.payment.payer.customer_since, case)),
     #: Without this one.

@@ -10,14 +10,15 @@ from gateway.domain.payments import Payment
 from gateway.ledger import Ledger, Transaction, controls, flags, journal
 from gateway.ledger.controls import RiskMark
 from gateway.ledger.flags import Flag
-from gateway.pipeline import Context, emit, payer_keys
+from gateway.ledger.payers import payer_keys
+from gateway.pipeline import Context, emit
 
 
 async def add(context: Context, actor: Actor, payment: Payment, reason: str) -> None:
     """A flag can only raise a risk score, so anyone may add one."""
 
     def write(tx: Transaction) -> None:
-        now, (payer_key, _) = context.clock(), payer_keys(context, payment)
+        now, (payer_key, _) = context.clock(), payer_keys(context.ledger, payment)
         if controls.add_risk_mark(
             tx, payer_key, RiskMark("flag", payment.id), str(actor), now, reason
         ):

@@ -29,7 +29,8 @@ from gateway.domain.returns import (
 from gateway.domain.scopes import namespace
 from gateway.ledger import Transaction, formats, orders, owners, returns
 from gateway.ledger.owners import OwnerKey
-from gateway.pipeline import Context, payer_keys
+from gateway.ledger.payers import payer_keys
+from gateway.pipeline import Context
 from gateway.services import references
 from gateway.services.returns.lifecycle import publish
 
@@ -180,7 +181,7 @@ async def _of_payment(
         request_id=None,
         identity=payment.identity,
         alias=payment.alias,
-        payer_keys=payer_keys(context, payment),
+        payer_keys=payer_keys(context.ledger, payment),
         owners=pipeline.owner_keys(context, [payment]),
         bought=(await pipeline.with_order(context, payment)).order,
         payment=payment,
