@@ -36,10 +36,11 @@ from gateway.ledger import (
     signing_keys,
 )
 from gateway.ledger.db.sqlite_file import shared_filesystem
-from gateway.ledger.inbox import LedgerEventStore
+from gateway.ledger.event_store import LedgerEventStore
 from gateway.pipeline import Context
-from gateway.processors.base import Processor, UsesEventStore
+from gateway.processors.base import Processor
 from gateway.processors.connecting import connect
+from gateway.processors.event_store import UsesEventStore
 from gateway.reconcile import sync, webhooks
 from gateway.services import presses, privacy, rates
 from gateway.services import store_credit as credit_expiry

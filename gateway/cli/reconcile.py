@@ -116,9 +116,10 @@ def _print_report(report: "Report", period: Period, as_json: bool) -> None:
         for difference in report.differences
     ]
     start, end, remaining = iso(period.start), iso(period.end), len(report.remaining)
+    unlisted = {str(account): iso(since) for account, since in report.unlisted_since.items()}
     if as_json:
         totals = {"from": start, "to": end, "compared": report.compared, "remaining": remaining}
-        print_json(totals | {"differences": rows})
+        print_json(totals | {"differences": rows, "unlisted_since": unlisted})
         return
     if rows:
         shown = ("problem", "processor", "id", "processor_refund_id", "detail")
@@ -129,3 +130,5 @@ def _print_report(report: "Report", period: Period, as_json: bool) -> None:
         f"Compared {counted(report.compared, 'refund')} from {start} to {end}. "
         f"Differences: {len(rows):,} found, {remaining:,} remaining."
     )
+    for name, since in unlisted.items():
+        typer.echo(f"{name} has yet to report from {since}, so refunds since then may be missing.")

@@ -1,6 +1,6 @@
 """What other systems have sent. A message is on disk here before its sender is answered.
 
-The table `cues` has processors' webhooks, and `notebooks` their event stores.
+The table `cues` has processors' webhooks.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import movements
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
+from gateway.ledger.db.sql import Query, Row, Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,22 +73,3 @@ def use_decision_message(tx: Transaction, approver: str, message_id: str, now: d
         " ON CONFLICT DO NOTHING"
     )
     return bool(tx.execute(statement, [approver, message_id, to_millis(now)]))
-
-
-@dataclass(frozen=True, slots=True)
-class LedgerEventStore:
-    ledger: Ledger
-    processor_id: str
-
-    async def add(self, subject: str, event_id: str, text: str) -> None:
-        statement = (
-            "INSERT INTO notebooks (processor_id, subject, event_id, entry) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO NOTHING"
-        )
-        row = [self.processor_id, subject, event_id, text]
-        await self.ledger.write(lambda tx: tx.execute(statement, row))
-
-    async def about(self, subject: str) -> list[str]:
-        statement = "SELECT entry FROM notebooks WHERE processor_id = ? AND subject = ?"
-        entries = sql.each(lambda row: str(row["entry"]))
-        return await self.ledger.read(Query(statement, [self.processor_id, subject], entries))

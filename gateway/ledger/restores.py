@@ -8,15 +8,25 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from gateway.domain.states import IN_DOUBT
+from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import journal, scoped_keys, store_credits
 from gateway.ledger.db import copies, sql
-from gateway.ledger.db.sql import Transaction
+from gateway.ledger.db.sql import Query, Transaction
 
 # One that was given up since the backup has had its share of the caps spent by others.
 _STOP_RESENDS = f"""
     UPDATE movements SET may_resend = 0
     WHERE check_at IS NOT NULL AND state IN {sql.literals(IN_DOUBT)}
 """
+_NOTE_TIME = """
+    INSERT INTO ledger_values (name, value) VALUES ('restored_at', ?)
+    ON CONFLICT (name) DO UPDATE SET value = excluded.value
+"""
+
+
+def last_restored_at() -> Query[datetime | None]:
+    statement = "SELECT value FROM ledger_values WHERE name = 'restored_at'"
+    return Query(statement, (), sql.first(lambda row: from_millis(int(row["value"]))))
 
 
 def mark_restored(
@@ -27,6 +37,7 @@ def mark_restored(
 ) -> int:
     """Freeze store credit, and journal the restore. Return how many credits are now frozen."""
     tx.execute(copies.UNMARK)
+    tx.execute(_NOTE_TIME, [str(to_millis(now))])
     store_credits.freeze_all(tx, now)
     scoped_keys.end_all(tx)  # Any may have been ended since the backup.
     tx.execute(_STOP_RESENDS)

@@ -30,6 +30,8 @@ class Readiness:
         # Read up to the present at least once since this process started.
         self.caught_up: set[ProcessorAccount] = set()
         self.catching_up_since: dict[ProcessorAccount, datetime] = {}
+        # Why one cannot be caught up with yet, although it can be read.
+        self.kept_behind: dict[ProcessorAccount, str] = {}
         self.imported: set[ProcessorAccount] = set()
         # How many refunds each unfinished read has been through.
         self.caught_up_so_far: dict[ProcessorAccount, int] = {}
@@ -59,6 +61,7 @@ class Readiness:
     ) -> Iterator[str]:
         for account in sorted({*to_catch_up, *to_import}, key=str):
             failing = ", which cannot be read just now" if self.reads.failures(account) else ""
+            failing = self.kept_behind.get(account, failing)
             read = self.caught_up_so_far.get(account, 0)
             if account in to_import and account not in self.imported:
                 count = max(read, self.imported_so_far.get(account, 0))

@@ -19,6 +19,7 @@ from gateway.domain.payments import Payer, Payment, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorCall, ProcessorReply
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import State
+from gateway.domain.time import Period
 from gateway.support import logs
 from gateway.support.http import NoAnswer
 
@@ -163,6 +164,15 @@ class PaymentSearch:
     value: str
     limit: int
 
+    @property
+    def reference(self) -> str:
+        return self.as_reference(self.value)
+
+    @staticmethod
+    def as_reference(text: str) -> str:
+        """An order's number, however it was typed."""
+        return text.strip().removeprefix("#").lower()
+
 
 @dataclass(frozen=True, slots=True)
 class SearchResult:
@@ -296,25 +306,12 @@ class HasOrders(Protocol):
         """Test the permissions that these reads need."""
 
 
-class EventStore(Protocol):
-    """One processor's own append-only events in the ledger. Each method raises `Unavailable`.
-
-    Nothing in it is ever erased, so it is for ids, amounts and times, and no personal data.
-    """
-
-    async def add(self, subject: str, event_id: str, text: str) -> None:
-        """It is on disk when this returns. An event that the subject has already is ignored."""
-
-    async def about(self, subject: str) -> list[str]:
-        """In no order that means anything, since webhooks arrive in none."""
-
-
 @runtime_checkable
-class UsesEventStore(Protocol):
-    """For a processor that cannot be asked: its adapter answers from what webhooks have told it."""
+class ListsLate(Protocol):
+    """For a processor whose list of refunds can be hours or days behind, and knows by how much."""
 
-    def use_event_store(self, store: EventStore) -> None:
-        """Called before anything but `probe`, which has to work with no ledger."""
+    async def unlisted(self, period: Period) -> list[Period]:
+        """The stretches whose refunds `list_refunds` may lack. Raises `Unavailable`."""
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from gateway import pipeline
@@ -11,11 +11,19 @@ from gateway.domain.kinds import KINDS
 from gateway.domain.payments import ProcessorAccount, ProcessorRefund
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.states import IN_DOUBT, PAID, State
-from gateway.domain.time import Period
+from gateway.domain.time import Period, iso
 from gateway.ledger import movements
 from gateway.pipeline import Context
-from gateway.processors.base import RefundPage, RemoteRefund
+from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
+from gateway.processors.event_store import UsesEventStore
 from gateway.reconcile import listing
+
+# A daily report comes on the next day.
+_USUAL_LAG = timedelta(days=2)
+# A report is known to reach only as far as its last row, so less than this between two is no gap.
+_QUIET_SPELL = timedelta(days=1)
+# For the webhook that says how a refund went.
+_TIME_TO_TELL = timedelta(hours=1)
 
 
 class Problem(StrEnum):
@@ -27,6 +35,8 @@ class Problem(StrEnum):
     NOT_A_REFUND = "not_a_refund"
     OUTCOME_UNKNOWN = "outcome_unknown"
     UNREADABLE = "unreadable"
+    # The processor has not said.
+    UNCHECKED = "unchecked"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +53,8 @@ class Difference:
 class Report:
     compared: int = 0
     differences: list[Difference] = field(default_factory=list)
+    # Where an account's list does not reach yet, as it usually does not.
+    unlisted_since: dict[ProcessorAccount, datetime] = field(default_factory=dict)
 
     @property
     def remaining(self) -> list[Difference]:
@@ -80,6 +92,7 @@ async def _reconcile_account(
     paid = await context.ledger.read(
         movements.paid_between(account.processor_id, account.connected_id, period.start, period.end)
     )
+    await _note_unlisted(context, account, period, report)
     listed: set[str] = set()
     async for page in listing.pages(context, account, period.start, period.end):
         for reversal in page.reversals:
@@ -105,6 +118,30 @@ async def _reconcile_account(
             report.differences.append(found)
     if repair:
         await pipeline.retry_set_aside(context, account)
+
+
+async def _note_unlisted(
+    context: Context, account: ProcessorAccount, period: Period, report: Report
+) -> None:
+    """No difference can be found where there is nothing to compare with."""
+    processor, now = context.processors[account.processor_id], context.clock()
+    if not isinstance(processor, ListsLate) or period.start >= now:
+        return
+    past = Period(period.start, min(period.end, now))
+    for gap in await processor.unlisted(past):
+        if now - gap.start <= _USUAL_LAG and gap.end == past.end:
+            report.unlisted_since[account] = gap.start
+        elif gap.end - gap.start >= _QUIET_SPELL or gap == past:
+            detail = f"it has not reported its refunds from {iso(gap.start)} to {iso(gap.end)}"
+            report.differences.append(
+                Difference(
+                    problem=Problem.UNCHECKED,
+                    account=account,
+                    movement_id=None,
+                    refund_id=None,
+                    detail=detail,
+                )
+            )
 
 
 def _unreadable(account: ProcessorAccount, object_id: str | None, detail: str) -> Difference:
@@ -266,10 +303,15 @@ async def _unlisted(
             return None
     elif refund_id and (remote := await processor.read_refund(refund_id, account.connected_id)):
         return await _compare(context, account, remote, repair)
+    problem, detail = Problem.MISSING_AT_PROCESSOR, "the processor does not have it"
+    if movement and movement.sent_at and isinstance(processor, UsesEventStore):
+        if context.clock() - movement.sent_at < _TIME_TO_TELL:
+            return None
+        problem, detail = Problem.UNCHECKED, "no webhook or report has told of it"
     return Difference(
-        problem=Problem.MISSING_AT_PROCESSOR,
+        problem=problem,
         account=account,
         movement_id=movement_id,
         refund_id=refund_id,
-        detail="the ledger says that it was paid, and the processor does not have it",
+        detail=f"the ledger says that it was paid, and {detail}",
     )

@@ -14,12 +14,13 @@ from gateway import pipeline
 from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
-from gateway.ledger import LedgerUnavailable, Transaction, set_aside, sync_cursors
+from gateway.domain.time import Period, iso
+from gateway.ledger import LedgerUnavailable, Transaction, restores, set_aside, sync_cursors
 from gateway.ledger.formats import Bookmark
 from gateway.ledger.sync_cursors import Read, SyncCursor
 from gateway.pipeline import Backoff, Context
 from gateway.policy.caps import Window, period_of
-from gateway.processors.base import RefundPage
+from gateway.processors.base import ListsLate, RefundPage
 from gateway.reconcile import listing
 from gateway.support import logs
 from gateway.support.concurrency import gather_all
@@ -133,6 +134,7 @@ async def _get_ready(context: Context, account: ProcessorAccount, progress: Sync
     if account not in readiness.caught_up:
         bookmark = _resumed(context, progress.sync_bookmark)
         if bookmark is None:
+            await _check_lists_what_was_lost(context, account, progress)
             bookmark = _new_sync(context, account, progress, listing.EVERYTHING)
             readiness.catching_up_since[account] = bookmark.began
         # Another process's sync is finished first, but it began too early to vouch for the present.
@@ -142,6 +144,24 @@ async def _get_ready(context: Context, account: ProcessorAccount, progress: Sync
         readiness.caught_up.add(account)
     if not progress.is_imported:
         await _import(context, account, progress)
+
+
+async def _check_lists_what_was_lost(
+    context: Context, account: ProcessorAccount, progress: SyncCursor
+) -> None:
+    """Until a late list reaches the last restore, what was sent before that counts in no cap."""
+    processor = context.processors[account.processor_id]
+    if not isinstance(processor, ListsLate):
+        return
+    context.readiness.kept_behind.pop(account, None)
+    restored_at = await context.ledger.read(restores.last_restored_at())
+    # Once a sync has begun since then, this has been passed.
+    if restored_at is None or not progress.synced_through < restored_at <= context.clock():
+        return
+    if gaps := await processor.unlisted(Period(progress.synced_through, restored_at)):
+        lost = f"from {iso(gaps[0].start)} to {iso(gaps[-1].end)}, before the ledger was restored"
+        context.readiness.kept_behind[account] = f", which has yet to report its refunds {lost}"
+        raise Unavailable(f"It has yet to report its refunds {lost}.")
 
 
 async def _sync(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:

@@ -50,10 +50,11 @@ async def _test_for(api: SquareApi, search: PaymentSearch) -> _Test:
         case "customer":
             return lambda payment: payment.get("customer_id") == wanted
         case "order":
-            reference = _as_reference(wanted)
             return lambda payment: (
                 payment.get("order_id") == wanted
-                or _as_reference(str(payment.get("reference_id") or "")) == reference != ""
+                or search.as_reference(str(payment.get("reference_id") or ""))
+                == search.reference
+                != ""
             )
         case "email":
             email = wanted.lower()
@@ -65,10 +66,6 @@ async def _test_for(api: SquareApi, search: PaymentSearch) -> _Test:
         case "invoice":
             message = "Square payments cannot be found by invoice. Give the invoice's order id."
             raise InvalidRequest(message, code="not_supported")
-
-
-def _as_reference(text: str) -> str:
-    return text.strip().removeprefix("#").lower()
 
 
 async def _customers_with(api: SquareApi, email: str) -> set[str]:
