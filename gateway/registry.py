@@ -40,5 +40,17 @@ PROCESSORS = {
         adapter=Part("processors.square:SquareProcessor"),
         backtest=Part("processors.square.backtest:SquareBacktestSource"),
     ),
+    "paypal": ProcessorKind(
+        brand="PayPal",
+        settings=Part("processors.paypal.settings:PayPalSettings"),
+        adapter=Part("processors.paypal.adapter:PayPalProcessor"),
+        backtest=Part("processors.paypal.backtest:PayPalBacktestSource"),
+    ),
+    "adyen": ProcessorKind(
+        brand="Adyen",
+        settings=Part("processors.adyen.settings:AdyenSettings"),
+        adapter=Part("processors.adyen.adapter:AdyenProcessor"),
+        backtest=Part("processors.adyen.backtest:AdyenBacktestSource"),
+    ),
 }
 DEFAULT_KIND = "stripe"

@@ -1,0 +1,1 @@
+"""Adyen's Checkout API, which takes refunds and can be asked nothing."""

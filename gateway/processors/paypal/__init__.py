@@ -1,0 +1,1 @@
+"""PayPal's REST API: refunds of captures."""

@@ -1,0 +1,118 @@
+"""Reads a capture in full. Its payer and refunds are on its order, and its disputes elsewhere."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC
+
+from gateway.domain.kinds import Kind
+from gateway.domain.money import Money, total
+from gateway.domain.payments import Dispute, Payment, PaymentStatus
+from gateway.domain.states import PAID
+from gateway.processors.base import RemoteRefund, Unreadable, parsing
+from gateway.processors.paypal import objects, refunds
+from gateway.processors.paypal.api import PayPalApi
+from gateway.processors.paypal.transactions import Transactions
+from gateway.support.concurrency import both, gather_or_cancel
+
+_DISPUTES_A_PAGE = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Payments:
+    processor_id: str
+    api: PayPalApi
+    transactions: Transactions
+
+    async def capture(self, capture_id: str) -> objects.Capture | None:
+        if (found := await self.api.retrieve(objects.CAPTURES, capture_id)) is None:
+            return None
+        with parsing(found, objects.nobody):
+            capture = objects.Capture.model_validate(found)
+            capture.amount.to_domain()
+        return capture
+
+    async def order_of(self, capture: objects.Capture) -> objects.Order | None:
+        """A subscription's payment has none, and PayPal does not say how long it keeps one."""
+        found = await self.api.retrieve(objects.ORDERS, capture.order_id or "")
+        with parsing(dict(capture), objects.nobody):
+            return objects.Order.model_validate(found) if found else None
+
+    async def complete(self, capture: objects.Capture) -> Payment:
+        order, disputes = await both(self.order_of(capture), self.disputes_of(capture.id))
+        standings = [dispute.standing for dispute in disputes]
+        payment = replace(
+            self._bare(capture), disputed=bool(disputes), disputes=Dispute.known(standings)
+        )
+        if order is None:
+            return await self._without_order(capture, payment)
+        unit, made = order.unit_of(capture.id), tuple(r.refund for r in refunds_of(capture, order))
+        if unit is None or (capture.status == "PARTIALLY_REFUNDED" and not made):
+            raise ValueError("its order does not show all that has happened to it yet")
+        with parsing(dict(capture), lambda _: order.who_paid()):
+            listed = total((one.amount for one in made), payment.currency)
+            refunded = total((one.amount for one in made if one.state in PAID), payment.currency)
+        # The order may lag, and a chargeback takes the money with no refund to show for it.
+        if capture.status == "REFUNDED" and listed.minor < payment.captured.minor:
+            refunded = payment.captured
+        return replace(
+            payment,
+            refunded=refunded,
+            refunds=made,
+            payer=order.who_paid(),
+            method=order.method,
+            method_label=order.method_label,
+            country=order.country,
+            description=unit.description,
+        )
+
+    async def disputes_of(self, capture_id: str) -> list[objects.Dispute]:
+        query = {"disputed_transaction_id": capture_id, "page_size": str(_DISPUTES_A_PAGE)}
+        listed = (await self.api.get(objects.DISPUTES, query)).get("items") or ()
+
+        async def with_outcome(dispute: objects.Dispute) -> objects.Dispute:
+            if not dispute.is_resolved:
+                return dispute
+            found = await self.api.retrieve(objects.DISPUTES, dispute.dispute_id)
+            return objects.Dispute.model_validate(found) if found else dispute
+
+        return await gather_or_cancel(
+            map(with_outcome, map(objects.Dispute.model_validate, listed))
+        )
+
+    def _bare(self, capture: objects.Capture) -> Payment:
+        amount, status = capture.amount.to_domain(), capture.payment_status
+        nothing = Money(0, amount.currency)
+        references = {
+            "order_id": capture.order_id,
+            "invoice_id": capture.invoice_id,
+            "custom_id": capture.custom_id,
+        }
+        return Payment(
+            processor_id=self.processor_id,
+            id=capture.id,
+            status=status,
+            captured=amount if status is PaymentStatus.PAID else nothing,
+            refunded=nothing,
+            created_at=capture.create_time.astimezone(UTC),
+            metadata={name: value for name, value in references.items() if value},
+        )
+
+    async def _without_order(self, capture: objects.Capture, payment: Payment) -> Payment:
+        sale = await self.transactions.find(capture.id, payment.created_at)
+        if sale is None and payment.status is PaymentStatus.PAID:
+            raise ValueError("it has no order, and the search that names its payer lags by hours")
+        payer = sale.payer if sale else payment.payer
+        if capture.status == "PARTIALLY_REFUNDED":
+            message = (
+                f"PayPal does not say how much of {capture.id} has been refunded, as it has no "
+                "order. A person can refund the rest at PayPal."
+            )
+            raise Unreadable(message, capture.id, Kind.REFUND, payer)
+        refunded = payment.captured if capture.status == "REFUNDED" else payment.refunded
+        return replace(payment, payer=payer, refunded=refunded)
+
+
+def refunds_of(capture: objects.Capture, order: objects.Order) -> list[RemoteRefund]:
+    """One that does not say which of the order's captures it is on is counted against each."""
+    unit = order.unit_of(capture.id)
+    listed = map(refunds.as_remote, unit.payments.refunds if unit else ())
+    return [one for one in listed if one.payment_id in (capture.id, None)]
