@@ -1,5 +1,6 @@
 """Stateful stand-ins for processors and a shop, for the demo, the tests and the benchmarks."""
 
+from gateway.sandbox.adyen.sandbox import AdyenSandbox
 from gateway.sandbox.faults import (
     CommitThenError,
     Delay,
@@ -19,6 +20,7 @@ from gateway.sandbox.webhooks import Webhook
 
 __all__ = [
     "ActionTaken",
+    "AdyenSandbox",
     "CommitThenError",
     "ConnectionDropped",
     "Delay",
