@@ -1,11 +1,9 @@
 import pytest
 
-from gateway.processors.transport import DirectTransport
-from tests.processors.rigs import RIGS
+from tests.processors.rigs import RIGS, open_rig
 
 
 @pytest.fixture(params=RIGS)
-async def rig(request):
-    async with DirectTransport() as transport:
-        with RIGS[request.param](transport) as rig:
-            yield rig
+async def rig(request, tmp_path):
+    async with open_rig(request.param, tmp_path) as rig:
+        yield rig

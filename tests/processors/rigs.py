@@ -1,5 +1,6 @@
 """One adapter and its sandbox, behind the same few words for every processor."""
 
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
 from gateway.config.processors import ProcessorSettings
@@ -8,32 +9,64 @@ from gateway.domain.money import Money
 from gateway.domain.records import Movement
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.states import State
+from gateway.ledger.event_store import LedgerEventStore
+from gateway.ledger.opening import open_ledger
 from gateway.processors.base import PaymentSearch
-from gateway.processors.square import SquareProcessor
-from gateway.processors.stripe import StripeProcessor
-from gateway.sandbox import SandboxServer, SquareSandbox, StripeSandbox
+from gateway.processors.connecting import make_adapter
+from gateway.processors.event_store import UsesEventStore
+from gateway.processors.transport import DirectTransport
+from gateway.sandbox import AdyenSandbox, PayPalSandbox, SandboxServer, SquareSandbox, StripeSandbox
 from tests.helpers.clock import ControlledClock
+
+HOOK_URL = "https://gateway.example.com/hooks/shop"
+HOOK_SECRET = "0123456789ABCDEF" * 2
 
 
 class Rig:
-    def __init__(self, transport):
-        self.clock, self._transport = ControlledClock(), transport
+    # How often a 401 has to be answered before the adapter gives up.
+    tries_a_key = 1
+    has_unreferenced_refunds = True
+
+    def __init__(self, transport, ledger=None):
+        self.clock, self._transport, self.ledger = ControlledClock(), transport, ledger
         self.sandbox = self.sandbox_class(clock=lambda: self.clock().timestamp())
         self.server = SandboxServer(self.sandbox)
 
     def __enter__(self):
         self.server.start()
-        self.adapter = self.connect(self.sandbox.api_key)
+        self.adapter = self.connect(self.sandbox.api_key, **self.test_mode)
         return self
 
     def __exit__(self, *_):
         self.server.stop()
 
+    @property
+    def test_mode(self):
+        """What says that it is a test account, if its key does not."""
+        return {}
+
+    def settings(self):
+        return {}
+
     def connect(self, key, **settings):
-        kind = self.adapter_class.kind
-        given = {"kind": kind, "api_key": "env:UNUSED", "base_url": self.server.url, **settings}
-        table = ProcessorSettings.model_validate({k: v for k, v in given.items() if v})
-        return self.adapter_class("shop", table, key, self._transport)
+        given = {"kind": self.kind, "api_key": "env:UNUSED", "base_url": self.server.url}
+        given |= self.settings() | settings
+        table = ProcessorSettings.model_validate({k: v for k, v in given.items() if v is not None})
+        adapter = make_adapter("shop", table, key, self._transport, self.clock)
+        if isinstance(adapter, UsesEventStore):
+            adapter.use_event_store(LedgerEventStore(self.ledger, "shop"))
+        return adapter
+
+    def paid(self, payment_id=None):
+        return len(self.sandbox.refunds(payment_id))
+
+    async def hear(self):
+        """Deliver whatever the adapter has to be told, since it cannot ask."""
+
+    async def read_webhook(self, hook, body=None):
+        headers = {name.lower(): value for name, value in hook.headers.items()}
+        body, now = body or hook.body, self.clock()
+        return await self.adapter.read_webhook(headers, body, HOOK_SECRET, HOOK_URL, now)
 
     def ago(self, **span):
         return (self.clock() - timedelta(**span)).timestamp()
@@ -43,10 +76,12 @@ class Rig:
         return RefundRequest(agent_id="bot", interface="test", legs=(leg,), **fields)
 
     async def read(self, payment_id):
+        await self.hear()
         request = self.request(payment_id)
         return await self.adapter.read_payment(request, request.legs[0])
 
     async def found(self, by, value, limit=10):
+        await self.hear()
         search = PaymentSearch(by=by, value=value, limit=limit)
         return [one.id for one in (await self.adapter.find_payments(search, None)).payments]
 
@@ -76,7 +111,7 @@ class Rig:
 
 
 class StripeRig(Rig):
-    sandbox_class, adapter_class = StripeSandbox, StripeProcessor
+    kind, sandbox_class = "stripe", StripeSandbox
     payment_path, unknown_id = "/v1/charges/*", "ch_missing"
 
     def pay(self, amount, currency="USD", *, order=None, pending=False, settled=True, **payer):
@@ -98,7 +133,7 @@ class StripeRig(Rig):
 
 
 class SquareRig(Rig):
-    sandbox_class, adapter_class = SquareSandbox, SquareProcessor
+    kind, sandbox_class = "square", SquareSandbox
     payment_path, unknown_id = "/v2/payments/*", "M" * 29
 
     def pay(self, amount, currency="USD", *, order=None, pending=False, settled=True, **payer):
@@ -119,4 +154,80 @@ class SquareRig(Rig):
         return "PAYMENTS_WRITE"
 
 
-RIGS = {"square": SquareRig, "stripe": StripeRig}
+class PayPalRig(Rig):
+    kind, sandbox_class = "paypal", PayPalSandbox
+    payment_path, unknown_id = "/v2/payments/captures/*", "M" * 17
+    test_mode = {"live": False}  # noqa: RUF012
+    tries_a_key = 2
+    has_unreferenced_refunds = False
+
+    def settings(self):
+        return {"client_id": self.sandbox.client_id}
+
+    def pay(self, amount, currency="USD", *, order=None, pending=False, settled=True, **payer):
+        return self.sandbox.add_capture(
+            amount,
+            currency,
+            status="COMPLETED" if settled else "PENDING",
+            invoice_id=order,
+            refund_status="PENDING" if pending else "COMPLETED",
+            **payer,
+        )["id"]
+
+    def fail(self, refund):
+        self.sandbox.set_refund_status(refund, "FAILED")
+
+    def forbid_refunds(self):
+        self.sandbox.revoke_scope("refunds")
+        return "Accept payments"
+
+
+class AdyenRig(Rig):
+    kind, sandbox_class = "adyen", AdyenSandbox
+    payment_path, unknown_id = None, "M" * 16
+    test_mode = {"live": False}  # noqa: RUF012
+
+    def __init__(self, transport, ledger, password_file):
+        super().__init__(transport, ledger)
+        self.sandbox.webhook_password = "thePassword"
+        password_file.write_text(self.sandbox.webhook_password)
+        self._password_file = password_file
+
+    def settings(self):
+        return {
+            "merchant_account": self.sandbox.merchant_account,
+            "webhook_secret": "env:UNUSED",
+            "webhook_password": f"file:{self._password_file}",
+        }
+
+    def pay(self, amount, currency="USD", *, order=None, pending=False, settled=True, **payer):
+        payment = self.sandbox.add_payment(
+            amount, currency, reference=order, refused=not settled, **payer
+        )
+        return payment["id"]
+
+    def fail(self, refund):
+        self.sandbox.set_refund_status(refund, "failed")
+
+    def paid(self, payment_id=None):
+        return sum(one["status"] != "rejected" for one in self.sandbox.refunds(payment_id))
+
+    async def hear(self):
+        if events := self.sandbox.take_events():
+            await self.read_webhook(self.sandbox.sign(self.sandbox.batch(events), HOOK_SECRET))
+
+    def forbid_refunds(self):
+        self.sandbox.revoke_role()
+        return "Merchant PAL Webservice role"
+
+
+RIGS = {rig.kind: rig for rig in (StripeRig, SquareRig, PayPalRig, AdyenRig)}
+
+
+@asynccontextmanager
+async def open_rig(kind, directory):
+    async with AsyncExitStack() as stack:
+        transport, more = await stack.enter_async_context(DirectTransport()), ()
+        if kind == "adyen":
+            more = await stack.enter_async_context(open_ledger(directory)), directory / "password"
+        yield stack.enter_context(RIGS[kind](transport, *more))

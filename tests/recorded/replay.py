@@ -2,8 +2,6 @@
 
 from urllib.parse import parse_qs
 
-from gateway.processors.square import SquareProcessor
-from gateway.processors.stripe import StripeProcessor
 from gateway.sandbox.harness import Sandbox, already
 from gateway.sandbox.messages import Response
 from tests.processors.rigs import Rig
@@ -87,8 +85,8 @@ class SquareReplay(Replay):
 
 
 class StripeReplayRig(Rig):
-    sandbox_class, adapter_class = StripeReplay, StripeProcessor
+    kind, sandbox_class = "stripe", StripeReplay
 
 
 class SquareReplayRig(Rig):
-    sandbox_class, adapter_class = SquareReplay, SquareProcessor
+    kind, sandbox_class = "square", SquareReplay
