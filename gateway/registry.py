@@ -25,20 +25,52 @@ class ProcessorKind:
     settings: Part = Part("config.processors:ProcessorSettings")
     # A `Processor`.
     adapter: Part
+    # A `Surface`, for the processor's own SDK.
+    surface: Part
+    # The first word of the surface's paths. With `None`, they start with the API's version.
+    mount: str | None
+    # The versions that the paths of its API start with.
+    api_versions: tuple[str, ...]
     # A `BacktestSource`, for `audit-refunds`.
     backtest: Part
+    # A `Suite`, for `selftest`.
+    selftest: Part
+    # Takes a `ShopSandbox` and returns a `Stocked`, for `sandbox`.
+    sandbox: Part
+    # Where `audit-refunds` and `selftest` look for its key.
+    key_variable: str
+    # What its customers' ids start with, if that tells them from any other processor's.
+    customer_prefix: str | None = None
+    # The facts that it never knows, and those that its own orders lack. `check` warns of both.
+    unknown_facts: tuple[str, ...] = ()
+    orders_lack: tuple[str, ...] = ()
 
 
 PROCESSORS = {
     "stripe": ProcessorKind(
         brand="Stripe",
         adapter=Part("processors.stripe:StripeProcessor"),
+        surface=Part("web.proxy.stripe:StripeSurface"),
+        mount=None,
+        api_versions=("v1", "v2"),
         backtest=Part("processors.stripe.backtest:StripeBacktestSource"),
+        selftest=Part("tools.selftest.stripe.suite:SUITE"),
+        sandbox=Part("cli.sandboxes.stripe:stock"),
+        key_variable="STRIPE_API_KEY",
+        customer_prefix="cus_",
+        orders_lack=("order.status", "order.days_since_delivery"),
     ),
     "square": ProcessorKind(
         brand="Square",
         adapter=Part("processors.square:SquareProcessor"),
+        surface=Part("web.proxy.square:SquareSurface"),
+        mount="square",
+        api_versions=("v2",),
         backtest=Part("processors.square.backtest:SquareBacktestSource"),
+        selftest=Part("tools.selftest.square.suite:SUITE"),
+        sandbox=Part("cli.sandboxes.square:stock"),
+        key_variable="SQUARE_ACCESS_TOKEN",
+        unknown_facts=("payment.is_subscription",),
     ),
 }
 DEFAULT_KIND = "stripe"

@@ -14,6 +14,7 @@ from gateway.ledger import Transaction, scoped_keys
 from gateway.ledger.db.sql import Query
 from gateway.ledger.scoped_keys import ScopedKey
 from gateway.pipeline import Context
+from gateway.registry import PROCESSORS
 
 # How long after its expiry an operator can still see whose key it was that made an attempt.
 _SUSPECTS_KEPT = timedelta(days=30)
@@ -61,8 +62,9 @@ async def make(
 
 
 def _processor_of(context: Context, agent_id: str, customer: str, named: str | None) -> str:
-    if customer.startswith("cus_"):
-        return pipeline.route_by_kind(context, agent_id, "stripe", named).id
+    for kind, entry in PROCESSORS.items():
+        if entry.customer_prefix and customer.startswith(entry.customer_prefix):
+            return pipeline.route_by_kind(context, agent_id, kind, named).id
     return pipeline.route(context, agent_id, customer, named).id
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from gateway.cli.common import value_option
+from gateway.cli.kinds import KINDS, naming_processors
+from gateway.registry import DEFAULT_KIND
 
 
 def _count(name: str, most: int, summary: str) -> Any:
@@ -21,6 +23,7 @@ def _count(name: str, most: int, summary: str) -> Any:
     return typer.Option(name, metavar="N", parser=parse, help=summary)
 
 
+@naming_processors
 def audit_refunds(
     context: typer.Context,
     days: Annotated[int, _count("--days", 3660, "How many days back to replay.")] = 90,
@@ -42,7 +45,7 @@ def audit_refunds(
         str | None, value_option("--agent", "NAME", "Which agent, if the config has several.")
     ] = None,
     processor: Annotated[
-        str | None, value_option("--processor", "KIND", "stripe or square.  [default: stripe]")
+        str | None, value_option("--processor", "KIND", f"{KINDS}.  [default: {DEFAULT_KIND}]")
     ] = None,
     key_file: Annotated[
         Path | None, value_option("--key-file", "PATH", "Read the key from this file.")
@@ -96,8 +99,8 @@ def audit_refunds(
 ) -> None:
     """Show what a policy would have done to past refunds.
 
-    It only reads, and needs no config and no running gateway. The key comes from STRIPE_API_KEY
-    (for Square, SQUARE_ACCESS_TOKEN) or --key-file.
+    It only reads, and needs no config and no running gateway. The key comes from
+    {key_variables} or --key-file.
     """
     from gateway.cli import backtest_run, backtest_setup
 

@@ -16,7 +16,6 @@ import typer
 from gateway.cli import common
 from gateway.cli.backtest_setup import Connection, Job, check_output, wrong_usage
 from gateway.config import Config
-from gateway.config.processors import ProcessorSettings
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period, system_clock
 from gateway.processors.backtest import source_for
@@ -46,7 +45,8 @@ def _report(job: Job, window: Period) -> Report:
             source = job.source
             if isinstance(source, Connection) and job.options.demo:
                 url, key = stack.enter_context(served_history(window.end))
-                source = replace(source, base_url=url, key=key)
+                settings = source.settings.model_copy(update={"base_url": url})
+                source = replace(source, settings=settings, key=key)
             told = _read_ledger(job, source, window) if isinstance(source, Config) else source
             return asyncio.run(_backtest(job, told, window))
     except Unavailable as error:
@@ -76,14 +76,11 @@ async def _backtest(job: Job, source: Connection | Timeline, window: Period) -> 
 
 
 def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport) -> Account:
-    if job.proxy and job.proxy.can_read(connection.base_url or ""):
+    settings = connection.settings.model_copy(update={"timeout": LONGEST_CALL})
+    if job.proxy and job.proxy.can_read(settings.base_url or ""):
         wrong_usage("the key would go to the proxy in the clear; start --base-url with https://")
-    settings = ProcessorSettings.model_validate(
-        # The key is handed over below: this only says where one could be.
-        {"kind": connection.kind, "api_key": "env:UNUSED"}
-    ).model_copy(update={"base_url": connection.base_url, "timeout": LONGEST_CALL})
     try:
-        source = source_for(connection.kind)(connection.name, settings, connection.key, reader)
+        source = source_for(settings.kind)(connection.name, settings, connection.key, reader)
     except ValueError as error:
         wrong_usage(f"{connection.key_origin} {error}".replace("base_url", "--base-url"))
     if source.key_is_overpowered and not job.options.allow_secret_key:
@@ -92,7 +89,7 @@ def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport)
             f"only reads.\n{source.key_advice}\nTo use this key anyway, pass --allow-secret-key."
         )
     (agent_id,) = job.plan.candidate.policies
-    return Account(source=source, kind=connection.kind, agent_id=agent_id, secret=connection.key)
+    return Account(source=source, kind=settings.kind, agent_id=agent_id, secret=connection.key)
 
 
 @contextmanager

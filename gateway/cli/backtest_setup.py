@@ -10,15 +10,16 @@ from typing import Any, NoReturn
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from gateway.cli import common, outputs
+from gateway.cli import common, outputs, processor_settings
 from gateway.config import Config, load_config, load_settings, values
+from gateway.config.processors import ProcessorSettings
 from gateway.config.settings import RatesSettings
 from gateway.policy.packs import find_pack
 from gateway.processors.backtest import source_for
 from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.support import tomlfile
 from gateway.support.proxy import Proxy, read_exemption
-from gateway.support.text import printable
+from gateway.support.text import listed, printable
 from gateway.tools.backtest import candidates
 from gateway.tools.backtest.candidates import Candidate
 from gateway.tools.backtest.formats import FORMATS
@@ -62,10 +63,10 @@ class Options:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Connection:
-    kind: str
     # The config's name for it, which rules see as `processor.id`.
     name: str
-    base_url: str | None = None
+    # Its `api_key` is not used.
+    settings: ProcessorSettings
     key: str = field(default="", repr=False)
     # Where the key came from, in words.
     key_origin: str = ""
@@ -88,20 +89,19 @@ def wrong_usage(message: str) -> NoReturn:
 
 
 def refuse_keys(arguments: Iterable[object], *, named: bool, stray: bool) -> None:
-    sources = [source_for(kind) for kind in PROCESSORS]
+    variables = [entry.key_variable for entry in PROCESSORS.values()]
     # A key's file may well be named after it, as in `rk_live_audit.txt`.
     typed = " ".join(text for text in map(str, arguments) if not os.path.isfile(text))  # noqa: PTH113
-    in_use = (os.environ.get(source.key_variable, "").strip() for source in sources)
+    in_use = (os.environ.get(variable, "").strip() for variable in variables)
     if (
         named
-        or any(source.holds_key(typed) for source in sources)
+        or any(source_for(kind).holds_key(typed) for kind in PROCESSORS)
         or any(len(key) >= _SHORTEST_KEY and key in typed for key in in_use)
     ):
-        variables = " or ".join(source.key_variable for source in sources)
         wrong_usage(
             "a key given as an argument stays in the shell's history and shows in the process "
-            f"list, so it was not used. Consider replacing it.\nPut the key in {variables}, or in "
-            "a file named by --key-file."
+            f"list, so it was not used. Consider replacing it.\nPut the key in "
+            f"{listed(variables, 'or')}, or in a file named by --key-file."
         )
     if stray:
         wrong_usage("audit-refunds takes only options; --help lists them")
@@ -132,7 +132,7 @@ def set_up(options: Options) -> Job:
     if config and options.from_ledger:
         source = config
     elif options.demo:
-        source = Connection(kind=kind, name=name)
+        source = Connection(name=name, settings=processor_settings.from_environment(kind, None))
     else:
         source = _connection(options, config, kind, name)
     proxy = _proxy(options, config)
@@ -294,18 +294,24 @@ def _proxy(options: Options, config: Config | None) -> Proxy | None:
 
 
 def _connection(options: Options, config: Config | None, kind: str, name: str) -> Connection:
-    source = source_for(kind)
-    base_url = config.settings.processors[name].base_url if config else None
-    if options.base_url is not None:
-        base_url = _read("--base-url", values.BaseUrl, options.base_url)
-    if not options.key_file and not os.environ.get(source.key_variable, "").strip():
+    variable, base_url = PROCESSORS[kind].key_variable, options.base_url
+    if base_url is not None:
+        base_url = _read("--base-url", values.BaseUrl, base_url)
+    if not options.key_file and not os.environ.get(variable, "").strip():
         wrong_usage(
-            f"there is no key: put one in {source.key_variable}, or in a file named by "
-            f"--key-file.\n{source.key_advice}\nTo see a report without a key, pass --demo."
+            f"there is no key: put one in {variable}, or in a file named by --key-file.\n"
+            f"{source_for(kind).key_advice}\nTo see a report without a key, pass --demo."
         )
     try:
-        key = values.Secret(options.key_file or source.key_variable).reveal()
+        key = values.Secret(options.key_file or variable).reveal()
+        if config:
+            settings = config.settings.processors[name]
+        else:
+            settings = processor_settings.from_environment(kind, base_url)
+        processor_settings.reveal(settings.own_secrets())
     except ValueError as error:
         wrong_usage(str(error))
-    origin = str(options.key_file or source.key_variable)
-    return Connection(kind=kind, name=name, base_url=base_url, key=key, key_origin=origin)
+    # A config's `live` vouches for its own key, which an audit never uses.
+    settings = settings.model_copy(update={"base_url": base_url or settings.base_url, "live": None})
+    origin = str(options.key_file or variable)
+    return Connection(name=name, settings=settings, key=key, key_origin=origin)

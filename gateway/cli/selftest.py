@@ -6,19 +6,22 @@ from typing import Annotated
 import typer
 
 from gateway.cli.common import value_option
+from gateway.cli.kinds import KINDS, naming_processors
+from gateway.registry import DEFAULT_KIND
 
 
+@naming_processors
 def selftest(
     context: typer.Context,
     processor: Annotated[
         str | None,
         value_option(
-            "--processor", "NAME", "stripe or square, or a name in --config.  [default: stripe]"
+            "--processor", "NAME", f"{KINDS}, or a name in --config.  [default: {DEFAULT_KIND}]"
         ),
     ] = None,
     config: Annotated[
         Path | None,
-        value_option("--config", "PATH", "Take the key, address and proxy from a config."),
+        value_option("--config", "PATH", "Take the key, settings and proxy from a config."),
     ] = None,
     key_file: Annotated[
         Path | None, value_option("--key-file", "PATH", "Read the key from this file.")
@@ -41,11 +44,11 @@ def selftest(
         str | None, typer.Option("--key", "--api-key", "--stripe-key", "--token", hidden=True)
     ] = None,
 ) -> None:
-    """Try a throw-away gateway against Stripe's test mode or Square's Sandbox.
+    """Try a throw-away gateway against a test account at {brands}.
 
-    It makes test payments of its own, and needs no config. The key comes from STRIPE_API_KEY (for
-    Square, SQUARE_ACCESS_TOKEN), --key-file or --config; a live one is refused. It exits with 1 if
-    a check failed, and with 3 if one was blocked or not seen.
+    It makes test payments of its own, and needs no config. The key comes from
+    {key_variables}, --key-file or --config; a live one is refused.
+    It exits with 1 if a check failed, and with 3 if one was blocked or not seen.
     """
     from gateway.cli import backtest_setup, selftest_run
 

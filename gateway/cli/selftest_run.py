@@ -9,27 +9,24 @@ from pathlib import Path
 
 import typer
 
-from gateway.cli import common, outputs
+from gateway.cli import common, outputs, processor_settings
 from gateway.cli.backtest_setup import wrong_usage
 from gateway.config import Config, load_settings, values
+from gateway.config.hosts import stays_on_machine
 from gateway.config.processors import ProcessorSettings
-from gateway.processors.backtest import source_for
-from gateway.registry import DEFAULT_KIND
+from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.support import logs, signals, tomlfile
 from gateway.support.proxy import variables_set
 from gateway.support.text import counted, printable
 from gateway.tools.selftest.checks import Check, Patience, Status
 from gateway.tools.selftest.report import Report, Result
-from gateway.tools.selftest.runner import CHECKS, CannotStart, run_checks
-from gateway.tools.selftest.target import TEST_ADDRESSES, Target
+from gateway.tools.selftest.runner import CannotStart, run_checks
+from gateway.tools.selftest.suite import suite_for
+from gateway.tools.selftest.target import MayBeLive, Target
 from gateway.web import server
 
 _EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
 _COLOURS = {Status.PASSED: "green", Status.FAILED: "red", Status.SKIPPED: None}
-_PERMISSIONS = {
-    "stripe": "A test-mode secret key (sk_test_...) has every permission that this needs.",
-    "square": "An application's Sandbox access token has every permission that this needs.",
-}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,30 +79,62 @@ def run(options: Options) -> None:
 
 
 def _target(options: Options, config: Config | None) -> Target:
-    settings = _processor_in(config, options.processor) if config else None
-    kind = settings.kind if settings else (options.processor or DEFAULT_KIND).lower()
-    if kind not in CHECKS:
-        wrong_usage(f"--processor: there is no `{kind}`; {tomlfile.suggest(kind, CHECKS)}")
-
-    base_url = settings.base_url if settings else None
-    if options.base_url is not None:
-        base_url = common.read_option("--base-url", values.BaseUrl, options.base_url)
-    if settings and not options.key_file:
-        secret = settings.api_key
-    else:
-        secret = values.Secret(options.key_file or source_for(kind).key_variable)
-        # Unset in a config, the address is the one for production.
-        base_url = base_url or TEST_ADDRESSES[kind]
+    settings = _settings(options, config)
+    suite = suite_for(settings.kind)
+    if not suite.needs_webhook_secret:
+        settings = settings.model_copy(update={"webhook_secret": []})
     try:
-        key = secret.reveal()
+        key = settings.api_key.reveal()
     except ValueError as error:
-        wrong_usage(f"{error}.\n{_PERMISSIONS[kind]}")
+        wrong_usage(f"{error}.\n{suite.key_advice}")
+    try:
+        signing = (("webhook_secret", secret) for secret in settings.webhook_secret)
+        secrets = processor_settings.reveal([*settings.own_secrets(), *signing])
+    except ValueError as error:
+        wrong_usage(str(error))
+    is_fake = suite.fake_key_mark and suite.fake_key_mark in key.lower()
+    if is_fake and settings.live is None and stays_on_machine(settings.base_url or ""):
+        settings = settings.model_copy(update={"live": False})
     with common.clear_errors():
         proxy = config.proxy() if config else None
     try:
-        return Target(kind=kind, base_url=base_url, key=key, proxy=proxy)
+        return Target(
+            settings=settings,
+            test_address=suite.test_address,
+            key=key,
+            secrets=secrets,
+            proxy=proxy,
+        )
     except ValueError as error:
-        wrong_usage(f"nothing was called: the key in {secret.source} {error}")
+        why = suite.when_live if isinstance(error, MayBeLive) else error
+        wrong_usage(f"nothing was called: the key in {settings.api_key.source} {why}")
+
+
+def _settings(options: Options, config: Config | None) -> ProcessorSettings:
+    base_url = options.base_url
+    if base_url is not None:
+        base_url = common.read_option("--base-url", values.BaseUrl, base_url)
+    if config:
+        settings = _processor_in(config, options.processor)
+    else:
+        kind = (options.processor or DEFAULT_KIND).lower()
+        if kind not in PROCESSORS:
+            wrong_usage(f"--processor: there is no `{kind}`; {tomlfile.suggest(kind, PROCESSORS)}")
+        address = base_url or suite_for(kind).test_address
+        try:
+            settings = processor_settings.from_environment(kind, address)
+        except ValueError as error:
+            wrong_usage(str(error))
+
+    changes: dict[str, object] = {"base_url": base_url or settings.base_url}
+    if options.key_file:
+        changes["api_key"] = values.Secret(options.key_file)
+        # Unset in a config, the address is the one for production.
+        changes["base_url"] = changes["base_url"] or suite_for(settings.kind).test_address
+    # A config's `live` vouches for its own address and its own key.
+    if options.key_file or changes["base_url"] != settings.base_url:
+        changes["live"] = None
+    return settings.model_copy(update=changes)
 
 
 def _processor_in(config: Config, wanted: str | None) -> ProcessorSettings:
@@ -123,11 +152,12 @@ def _processor_in(config: Config, wanted: str | None) -> ProcessorSettings:
 
 
 def _checks(kind: str, only: list[str]) -> list[Check]:
-    names = [check.name for check in CHECKS[kind]]
+    checks = suite_for(kind).checks
+    names = [check.name for check in checks]
     for name in only:
         if name not in names:
             wrong_usage(f"--only: there is no check `{name}`; {tomlfile.suggest(name, names)}")
-    return [check for check in CHECKS[kind] if check.name in (only or names)]
+    return [check for check in checks if check.name in (only or names)]
 
 
 def _check_output(options: Options, config: Config | None) -> None:
@@ -165,7 +195,7 @@ def _summarise(report: Report, target: Target) -> None:
             listed = "." if status is Status.PASSED else f": {', '.join(names)}."
             typer.echo(f"{len(names)} {status}{listed}")
     if any("permission" in (result.reason or "") for result in report.results):
-        typer.echo(_PERMISSIONS[target.kind])
+        typer.echo(suite_for(target.kind).key_advice)
     if report.counts[Status.NOT_SEEN]:
         typer.echo("To try one again for longer, pass --only CHECK --wait SECONDS.")
     if not report.is_real:

@@ -5,7 +5,7 @@ import errno
 import gc
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,8 +16,10 @@ from gateway.cli.common import (
     fail,
     load,
     read_option,
+    value_option,
 )
-from gateway.support.terminal import print_columns
+from gateway.cli.kinds import KindChoice, naming_processors
+from gateway.registry import DEFAULT_KIND
 
 if TYPE_CHECKING:
     from gateway.app.runtime import Runtime
@@ -146,30 +148,34 @@ def demo(
         fail(str(error))
 
 
+@naming_processors
 def sandbox(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="0 takes any free port.")
     ] = SANDBOX_PORT,
     processor: Annotated[
-        Literal["stripe", "square"], typer.Option(case_sensitive=False, help="Which one to fake.")
-    ] = "stripe",
+        KindChoice, typer.Option(case_sensitive=False, help="Which one to fake.")
+    ] = DEFAULT_KIND,
+    webhook_url: Annotated[
+        str | None,
+        value_option("--webhook-url", "URL", "Post its webhooks to a local gateway's /hooks/NAME."),
+    ] = None,
 ) -> None:
-    """Run a fake Stripe or Square, with a few payments to refund, and a shop with their orders."""
-    from gateway.cli.sandboxes import ORDERS_HINT, STOCKED
-    from gateway.sandbox import SandboxServer, ShopSandbox
+    """Run a fake {brands}, with a few payments to refund, and a shop with their orders."""
+    from gateway.cli.sandboxes import serving
+    from gateway.config import values
+    from gateway.sandbox.webhooks import require_loopback
     from gateway.web import server
 
-    shop = ShopSandbox()
-    fake, listing = STOCKED[processor](shop)
+    if webhook_url is not None:
+        webhook_url = read_option("--webhook-url", values.BareUrl, webhook_url)
+        try:
+            require_loopback(webhook_url)
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="--webhook-url") from None
 
     async def run() -> None:
-        stop = server.stop_requested()
-        with SandboxServer(fake, port=port, beside={shop.path: shop}) as running:
-            name = processor.title()
-            typer.echo(f"A fake {name} is at {running.url}, with the key {fake.api_key}.\n")
-            print_columns(listing)
-            typer.echo(ORDERS_HINT.format(url=running.url + shop.path, secret=shop.secret))
-            await stop.wait()
+        await serving.serve(processor, port, webhook_url, server.stop_requested())
 
     try:
         server.run(run())

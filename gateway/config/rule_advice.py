@@ -7,8 +7,10 @@ from gateway.config.loading import Config
 from gateway.domain.money import Money, Rates
 from gateway.policy.authority import Authority
 from gateway.policy.order_facts import needs_order
+from gateway.registry import PROCESSORS
+from gateway.support.text import listed
 
-_NOT_FROM_STRIPE = ("order.status", "order.days_since_delivery")
+_IN_WORDS = {"order.days_since_delivery": "date of delivery"}
 
 
 def advice(config: Config) -> Iterator[str]:
@@ -25,7 +27,8 @@ def advice(config: Config) -> Iterator[str]:
 
 def _on_agent(config: Config, agent: str) -> Iterator[str]:
     policy, settings = config.policies[agent], config.settings
-    kinds = {settings.processors[name].kind for name in policy.processors}
+    used = {settings.processors[name].kind for name in policy.processors}
+    kinds = [kind for name, kind in PROCESSORS.items() if name in used]
     orders = settings.orders
 
     def needing(is_lacking: Callable[[str], bool]) -> str:
@@ -37,19 +40,22 @@ def _on_agent(config: Config, agent: str) -> Iterator[str]:
             f"There is no [orders], so for {agent} nothing is claimed, no order is known, and "
             f"these rules match whenever they need one: {rules}."
         )
-    from_stripe = orders and orders.source and "stripe" in kinds
-    if from_stripe and (rules := needing(_NOT_FROM_STRIPE.__contains__)):
-        yield (
-            f"Stripe gives an order no status or date of delivery, so for {agent} these rules "
-            f"match whenever they need one: {rules}. Set orders.url to your shop instead."
-        )
+    for kind in kinds if orders and orders.source else ():
+        if rules := needing(kind.orders_lack.__contains__):
+            words = [_IN_WORDS.get(fact, fact.removeprefix("order.")) for fact in kind.orders_lack]
+            yield (
+                f"{kind.brand} gives an order no {listed(words, 'or')}, so for {agent} these rules "
+                f"match whenever they need one: {rules}. Set orders.url to your shop instead."
+            )
     if orders and orders.source and (rules := needing("order.facts".__eq__)):
         yield f"Only orders.url gives order.facts, which these rules of {agent} need: {rules}."
-    if "square" in kinds and (rules := needing("payment.is_subscription".__eq__)):
-        yield (
-            f"payment.is_subscription is unknown on Square, so for {agent} these rules match "
-            f"whenever they need it there: {rules}."
-        )
+    for kind in kinds:
+        for fact in kind.unknown_facts:
+            if rules := needing(fact.__eq__):
+                yield (
+                    f"{fact} is unknown on {kind.brand}, so for {agent} these rules match "
+                    f"whenever they need it there: {rules}."
+                )
 
 
 def _on_quorums(config: Config, agent: str) -> Iterator[str]:

@@ -2,10 +2,11 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Protocol, runtime_checkable
 
 import httpx
 from slack_sdk.signature import SignatureVerifier
@@ -36,7 +37,6 @@ from gateway.orders.shop import ShopEndpoint
 from gateway.pipeline import people_told
 from gateway.policy.caps import Window
 from gateway.processors.base import HasOrders, Probe, Processor
-from gateway.processors.stripe import StripeProcessor
 from gateway.services.rates import fetch_ecb
 from gateway.support.http import NeverSent, NoAnswer, ProxyFailed, exchange
 from gateway.support.proxy import variables_set
@@ -190,9 +190,17 @@ def _of_probes(subject: str, where: str, probes: Sequence[Probe]) -> list[Findin
     return findings
 
 
+@runtime_checkable
+class _TakesActions(Protocol):
+    async def probe_actions(
+        self, granted: Mapping[str | None, Collection[ActionKind]]
+    ) -> list[Probe]:
+        """Test the permissions for what is granted on each account. Nothing is changed."""
+
+
 async def _actions(config: Config, processor: Processor) -> Iterable[Finding]:
     """Only those that are granted, and each only on the accounts where it is."""
-    if not isinstance(processor, StripeProcessor):
+    if not isinstance(processor, _TakesActions):
         return []
     granted: dict[str | None, set[ActionKind]] = {}
     for policy in config.policies.values():

@@ -1,7 +1,7 @@
 """Finds the route that an address means, after people have pasted it and software has rewritten it.
 
-Only the start of a path and, for some routes, its end are mended. What follows `/v1/` or
-`/square/` is left as it came, since there a doubled or final slash may be an id that is missing.
+Only the start of a path and, for some routes, its end are mended. The rest of a surface's path
+is left as it came, since there a doubled or final slash may be an id that is missing.
 """
 
 import re
@@ -11,16 +11,25 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.app.runtime import Runtime
+from gateway.registry import PROCESSORS
 from gateway.web.pages.rendering import HEADERS
 
-_SECTIONS = r"v1|v2|square|api|mcp|hooks|healthz|readyz|metrics|approve|console|\.well-known"
+_MOUNTS = {kind.mount: kind.api_versions for kind in PROCESSORS.values() if kind.mount}
+_ROOT_VERSIONS = [
+    version for kind in PROCESSORS.values() if not kind.mount for version in kind.api_versions
+]
+_OWN_SECTIONS = r"api|mcp|hooks|healthz|readyz|metrics|approve|console|\.well-known"
+_SECTIONS = "|".join((*_ROOT_VERSIONS, *_MOUNTS, _OWN_SECTIONS))
+_MOUNTED_APIS = "|".join(f"{mount}/{version}" for mount in _MOUNTS for version in _MOUNTS[mount])
 # What a sentence may put after a link: a full stop, a bracket, a quote or a space.
 _PUNCTUATION = r"[^\w-]*"
 _START = rf"(?:/+(?P<section>{_SECTIONS})(?:/(?P<rest>.*)|{_PUNCTUATION}|[&?#].*)|{_PUNCTUATION})"
 _FLAGS = re.ASCII | re.DOTALL | re.IGNORECASE
 _WITHOUT_PREFIX = re.compile(_START, _FLAGS)
 # Routes that could be read as a `public_url` of one word, such as `/api`, and then another route.
-_NOT_A_PREFIX = re.compile(r"/(?:api/v1/.*|square/v2/.*|hooks/[^/]+|(?:mcp|console|metrics)/?)")
+_NOT_A_PREFIX = re.compile(
+    rf"/(?:(?:api/v1|{_MOUNTED_APIS})/.*|hooks/[^/]+|(?:mcp|console|metrics)/?)"
+)
 # Their callers follow redirects, and a proxy may be keeping strangers from them by their path.
 _SPELT_EXACTLY = ("approve", "console", "metrics")
 
@@ -59,11 +68,11 @@ class Addresses:
 
     def _mended(self, section: str, rest: str | None) -> str | None:
         """What follows the section's slash, or `None` for the section alone."""
-        if rest is None or section in ("v1", "v2"):
+        if rest is None or section in _ROOT_VERSIONS:
             return rest
+        if section in _MOUNTS:
+            return rest.lstrip("/")
         match section:
-            case "square":
-                return rest.lstrip("/")
             case "api":
                 return _API_VERSION.sub("v1/", rest)
             case "approve":

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.middleware import Middleware
 from starlette.responses import RedirectResponse
 from starlette.routing import BaseRoute, Route, Router
 
 from gateway.app.runtime import Runtime
+from gateway.registry import PROCESSORS
 from gateway.web.addresses import Addresses
 from gateway.web.api import api_routes
 from gateway.web.console import console_routes
@@ -20,28 +20,17 @@ from gateway.web.mcp import mcp_routes
 from gateway.web.mcp.discovery import discovery_routes
 from gateway.web.metrics import metrics_routes
 from gateway.web.pages.approval import ApprovalPage
-from gateway.web.proxy.square import square_routes
-from gateway.web.proxy.stripe import StripeSurface
 from gateway.web.tracing import Tracing
 
 if TYPE_CHECKING:
     from gateway.web.spans import Spans
 
 
-class _StripeVersion(StringConvertor):
-    regex = "[12]"
-
-
-register_url_convertor("stripe_version", _StripeVersion())
-
-
 def create_app(runtime: Runtime, spans: "Spans | None" = None) -> Router:
-    stripe = StripeSurface(runtime)
     routes: list[BaseRoute] = [
-        Route("/v{version:stripe_version}/{rest:path}", stripe),
+        *(kind.surface.load()(runtime).mounted(kind.mount) for kind in PROCESSORS.values()),
         Route("/approve/{token:path}", ApprovalPage(runtime).handle, methods=["GET", "POST"]),
         Route("/", RedirectResponse(f"{runtime.context.config.settings.server.url}/console")),
-        *square_routes(runtime),
         *api_routes(runtime),
         *mcp_routes(runtime),
         *discovery_routes(runtime),

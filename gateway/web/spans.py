@@ -26,7 +26,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanContext, SpanKind, StatusCode, TraceFlags
 from starlette.types import Message, Scope, Send
 
-from gateway.services.passthrough import SQUARE_READS, STRIPE_READS
+from gateway.registry import PROCESSORS
 from gateway.support import logs
 from gateway.support.proxy import Proxy
 from gateway.web.api.endpoints import ENDPOINTS
@@ -39,13 +39,14 @@ _FIELDS = (
     *("id", "agent", "kind", "verdict", "state", "amount", "currency", "processor", "rules"),
     *("operation", "code", "key_id"),
 )
+_ROUTES = (
+    *(route for kind in PROCESSORS.values() for route in kind.surface.load().routes),
+    *(one.path for one in ENDPOINTS),
+)
 # The parts of a path that a span may name. Any other is the caller's own text.
 _ROUTE_WORDS = frozenset(
-    word
-    for route in (*STRIPE_READS, *SQUARE_READS, *(one.path for one in ENDPOINTS))
-    for word in route.split("/")[1:]
-    if "{" not in word
-) | {"refund", "credit_notes", "balance_transactions", "sse", "messages", "openapi.json"}
+    word for route in _ROUTES for word in route.split("/")[1:] if "{" not in word
+) | {"sse", "messages", "openapi.json"}
 _MOST_WORDS = 4
 # A stop has five seconds to spare, and a collector that is down must not use them up.
 _FLUSH_SECONDS = 3

@@ -11,7 +11,7 @@ import pytest
 import stripe
 
 from gateway.auth import keys
-from gateway.cli.sandboxes import STOCKED
+from gateway.cli.sandboxes.stripe import stock
 from gateway.config import load_config
 from gateway.sandbox import ShopSandbox
 from gateway.support.signing import Signer
@@ -63,7 +63,8 @@ def test_a_sandbox_config_serves_a_refund_through_the_stripe_sdk(cli):
 
 
 def test_the_sandbox_lists_something_to_take_actions_on():
-    fake, listing = STOCKED["stripe"](ShopSandbox())
+    stocked = stock(ShopSandbox())
+    fake, listing = stocked.fake, stocked.listing
     plan, payment, invoice, coupon = (row[0] for row in listing if "For actions" in row[-1])
 
     fake.in_dashboard("update_subscription", plan, discounts=[{"coupon": coupon}])

@@ -1,10 +1,14 @@
+import os
 import re
 import subprocess
+import tomllib
 from datetime import UTC, datetime
 from itertools import takewhile
 
+import httpx
 import pytest
 
+from tests.helpers.clock import eventually
 from tests.helpers.processes import COMMAND
 
 
@@ -39,7 +43,7 @@ def test_the_command_serves_orders_from_either_source(deployment):
             charge = {"id": re.search(r"(ch_\w+) .* KETTLE", said)[1]}
             (deployment.directory / "stripe.key").write_text(key)
             (deployment.directory / "orders.key").write_text(re.search(r"whsec_\S+", said)[0])
-            shop = {"url": re.search('url = "(.+)"', said)[1], "secret": "file:orders.key"}
+            shop = {"url": re.search('\nurl = "(.+)"', said)[1], "secret": "file:orders.key"}
             processor = {"url": None, "secret": None, "source": "processor"}
             deployment.configure(
                 processors={"stripe": {"base_url": url}}, orders={"timeout": "20s"}
@@ -53,3 +57,52 @@ def test_the_command_serves_orders_from_either_source(deployment):
             sandbox.terminate()
 
     assert [refund.json()["amount"] for refund in refunds] == [4300, 500]
+
+
+@pytest.mark.slow
+def test_the_table_that_it_prints_works_and_its_webhooks_are_posted_until_taken(
+    deployment, monkeypatch
+):
+    deployment.clock.set(datetime.now(UTC).isoformat())
+    deployment.start()
+    hook = f"{deployment.url}/hooks/square"
+    command = [*COMMAND, "sandbox", "--processor", "square", "--port", "0", "--webhook-url", hook]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as sandbox:
+        try:
+            said = "".join(takewhile(lambda line: not line.startswith("To try "), sandbox.stdout))
+            exports, _, table = said.partition("To use it, export ")[2].partition(" and add:")
+            for export in exports.split():
+                monkeypatch.setenv(*export.split("="))
+            processors = tomllib.loads(table)["processors"]
+            refund = {
+                "idempotency_key": "at-the-till",
+                "payment_id": re.search(r"(\w+) .* BEANS", said)[1],
+                "amount_money": {"amount": 300, "currency": "USD"},
+            }
+            httpx.post(
+                f"{processors['square']['base_url']}/v2/refunds",
+                json=refund,
+                headers={"Authorization": f"Bearer {os.environ['SQUARE_ACCESS_TOKEN']}"},
+                trust_env=False,
+            ).raise_for_status()
+            assert any("webhooks get HTTP 404" in line for line in sandbox.stdout)
+            received = []
+
+            async def receive(context, name, events):
+                received.extend(events)
+
+            monkeypatch.setattr("gateway.reconcile.webhooks.receive", receive)
+            deployment.start(processors=processors)
+
+            eventually(lambda: received)
+        finally:
+            sandbox.terminate()
+
+    assert sandbox.returncode == 0
+
+
+@pytest.mark.parametrize("url", ["http://shop.invalid/hooks/stripe", "127.0.0.1/hooks/stripe"])
+def test_webhooks_go_only_to_a_loopback_url(cli, url):
+    assert "--webhook-url" in cli("sandbox", "--port", "0", "--webhook-url", url, exits=2).output

@@ -17,6 +17,7 @@ from gateway.domain.events import EventType
 from gateway.domain.states import State
 from gateway.policy.facts import FACT_TYPES
 from gateway.policy.packs import Pack
+from gateway.registry import PROCESSORS
 from gateway.web.api import openapi
 from gateway.web.api.endpoints import ENDPOINTS
 from gateway.web.app import create_app
@@ -44,6 +45,12 @@ def settings_in(kind, path=""):
             yield from settings_in(field.annotation, f"{path}{field.alias or name}.")
     for inner in get_args(kind):
         yield from settings_in(inner, path)
+
+
+def every_setting():
+    yield from settings_in(Settings)
+    for kind in PROCESSORS.values():
+        yield from settings_in(kind.settings.load(), "processors.")
 
 
 def commands_in(command, path):
@@ -83,7 +90,8 @@ def public_names(runtime):
         "state": State,
         "event": EventType,
         "fact": FACT_TYPES,
-        "setting": settings_in(Settings),
+        "processor": PROCESSORS,
+        "setting": every_setting(),
         "pack-key": settings_in(Pack),
         "command": commands_in(typer.main.get_command(build_app()), "refund-gateway"),
     }

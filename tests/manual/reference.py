@@ -3,6 +3,7 @@
 A page asks for one by name, between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
+import inspect
 import json
 import re
 from collections import defaultdict
@@ -13,6 +14,7 @@ from typing import get_args, get_origin
 import typer
 
 from gateway.cli import build_app
+from gateway.config.processors import ProcessorSettings
 from gateway.config.settings import Settings
 from gateway.domain.actions import VERBS
 from gateway.domain.actors import Role
@@ -20,6 +22,7 @@ from gateway.domain.events import ALERTS, EventType
 from gateway.policy.facts import FACT_TYPES, build_facts
 from gateway.policy.packs import Pack, Rule
 from gateway.policy.terms import Category, Terms
+from gateway.registry import PROCESSORS
 from gateway.support.tomlfile import Table
 from gateway.web.api.endpoints import ENDPOINTS
 from gateway.web.mcp.tools import TOOLS
@@ -68,7 +71,7 @@ def keys(*models):
         (code(field.alias or name), default_of(field), descriptions.of_attributes(model)[name])
         for model in models
         for name, field in model.model_fields.items()
-        if name not in model.__base__.model_fields
+        if name in inspect.get_annotations(model)
     ]
     return table(("Key", "Default", "Meaning"), rows)
 
@@ -83,6 +86,12 @@ def settings():
         (model,) = (kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Table))
         heading = f"{name}.NAME" if get_origin(field.annotation) is dict else name
         sections.append(f"### `[{heading}]`\n\n{keys(model)}")
+        if model is ProcessorSettings:
+            sections += (
+                f'With `kind = "{kind}"`, also:\n\n{keys(own)}'
+                for kind, entry in PROCESSORS.items()
+                if (own := entry.settings.load()) is not model
+            )
     return "\n\n".join(sections)
 
 

@@ -135,3 +135,14 @@ def test_check_warns_of_a_rule_whose_facts_can_never_be_known(
     found = [line for line in advice(config) if "the-rule" in line and AGENT in line]
 
     assert [warning in line for line in found] == ([True] if warning else [])
+
+
+def test_check_warns_of_a_fact_only_where_it_is_never_known(deployment, square):
+    deployment.configure(
+        rules=[rule("payment.is_subscription")], agents={OTHER_AGENT: {"processors": ["stripe"]}}
+    )
+
+    assert [line for line in advice(load_config(deployment.config_path)) if "the-rule" in line] == [
+        f"payment.is_subscription is unknown on Square, so for {AGENT} these rules match whenever "
+        "they need it there: the-rule."
+    ]

@@ -10,32 +10,13 @@ from gateway.domain.errors import GatewayError
 from gateway.domain.time import system_clock
 from gateway.support.http import HttpxTransport
 from gateway.support.text import printable
-from gateway.tools.selftest import assumptions, scenarios
 from gateway.tools.selftest.checks import Check, NotPassed, Patience, Status
 from gateway.tools.selftest.report import Report, Result
-from gateway.tools.selftest.square import assumptions as square_assumptions
-from gateway.tools.selftest.square import scenarios as square_scenarios
-from gateway.tools.selftest.square.till import SquareTill
-from gateway.tools.selftest.stripe import action_assumptions, action_scenarios
-from gateway.tools.selftest.stripe import assumptions as stripe_assumptions
-from gateway.tools.selftest.stripe import scenarios as stripe_scenarios
-from gateway.tools.selftest.stripe.till import StripeTill
-from gateway.tools.selftest.target import TEST_ADDRESSES, Target
+from gateway.tools.selftest.suite import suite_for
+from gateway.tools.selftest.target import Target
 from gateway.tools.selftest.till import Till
 from gateway.tools.selftest.trial import Trial, on_trial
 
-CHECKS = {
-    "stripe": [
-        *(assumptions.CHECKS + stripe_assumptions.CHECKS + action_assumptions.CHECKS),
-        *(scenarios.CHECKS + stripe_scenarios.CHECKS + action_scenarios.CHECKS),
-    ],
-    "square": [
-        *(assumptions.CHECKS + square_assumptions.CHECKS),
-        *(scenarios.CHECKS + square_scenarios.CHECKS),
-    ],
-}
-
-_TILLS: dict[str, type[StripeTill | SquareTill]] = {"stripe": StripeTill, "square": SquareTill}
 _LONGEST_REASON = 600
 
 
@@ -72,13 +53,13 @@ async def run_checks(
                         group.create_task(run(check, till, gateway))
 
     async with HttpxTransport(target.proxy) as transport:
-        till = _TILLS[target.kind](target, transport, patience)
+        till = suite_for(target.kind).till(target, transport, patience)
         await _until(stop, asyncio.create_task(run_all(till)))
     address, stopped = urlsplit(target.url), "The run was stopped first."
     return Report(
         processor=target.kind,
         address=f"{address.scheme}://{address.hostname}",
-        is_real=target.url == TEST_ADDRESSES[target.kind],
+        is_real=target.url == target.test_address,
         api_version=till.api_version,
         started_at=started_at,
         results=[results.get(one) or _result(one, Status.NOT_SEEN, stopped, 0) for one in checks],

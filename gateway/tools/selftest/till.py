@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -24,8 +23,6 @@ _CALL_SECONDS = 30
 _CALLS_AT_ONCE = 2
 _NO_ANSWER = 0
 _TRY_AGAIN = (_NO_ANSWER, 409, 429, 500, 502, 503, 504)
-# How the error codes begin: Stripe's, and then Square's.
-_OF_FORM = re.compile("parameter|resource_missing|MISSING_REQUIRED|UNKNOWN_|EXPECTED_")
 
 
 class Json(dict[str, Any]):
@@ -49,15 +46,11 @@ class Answer:
     body: Json
     # The call and its result, in words.
     summary: str
-
-    @property
-    def is_about_form(self) -> bool:
-        """The call was badly put, so its refusal says nothing of the payment or the account."""
-        errors = [self.body.get("error"), *(self.body.get("errors") or ())]
-        return any(_OF_FORM.match(str(e.get("code"))) for e in errors if isinstance(e, Json))
+    # The call was badly put, so its refusal says nothing of the payment or the account.
+    is_about_form: bool = False
 
     def accepted(self) -> Json:
-        if self.status != 200:
+        if self.status not in (200, 201):
             raise Rejected(self)
         return self.body
 
@@ -171,6 +164,13 @@ class Till(ABC):
     @abstractmethod
     def _complaint(self, body: Json) -> str: ...
 
+    @abstractmethod
+    def _is_about_form(self, body: Json) -> bool: ...
+
+    async def _credentials(self) -> Mapping[str, str]:
+        """The headers that say who is calling."""
+        return {"Authorization": f"Bearer {self._target.key}"}
+
     async def refund(self, sale: Sale, amount: int, label: str = "selftest") -> Refund:
         return self.refund_in(await self.ask_for_refund(sale, amount, label=label))
 
@@ -216,7 +216,7 @@ class Till(ABC):
         self, method: str, target: str, headers: Mapping[str, str], body: str | None
     ) -> Answer:
         headers = {
-            "Authorization": f"Bearer {self._target.key}",
+            **await self._credentials(),
             "User-Agent": "refund-gateway-selftest",
             **headers,
         }
@@ -235,7 +235,8 @@ class Till(ABC):
             document = None
         if isinstance(document, Json):
             complaint = self._complaint(document)
-            return Answer(received.status, document, f"{summary}{complaint and ': '}{complaint}.")
+            summary += f"{complaint and ': '}{complaint}."
+            return Answer(received.status, document, summary, self._is_about_form(document))
         if received.status in _TRY_AGAIN:
             return Answer(received.status, Json(), f"{summary}.")
         raise Blocked(f"{summary}, in an answer that is not {self.name}'s. Check the address.")

@@ -19,7 +19,6 @@ from gateway.domain.errors import Unavailable
 from gateway.domain.money import decimals
 from gateway.domain.payments import ProcessorAccount
 from gateway.processors.base import Probe
-from gateway.support.proxy import Proxy
 from gateway.tools.selftest.checks import Blocked, persist, require
 from gateway.tools.selftest.target import Target
 from gateway.tools.selftest.till import Till
@@ -41,10 +40,10 @@ public_url = "{url}"
 source = "fixed"
 usd_per_unit = {{ {currency} = "{rate}" }}
 
+# All but its key gives way to the target's settings.
 [processors.tested]
-kind = "{kind}"
+kind = "stripe"
 api_key = "file:processor.key"
-base_url = "{base_url}"
 
 [agents.agent]
 key_sha256 = ["{hashes[agent]}"]
@@ -176,8 +175,6 @@ async def on_trial(target: Target, till: Till) -> AsyncIterator[Trial]:
         config = gateway.configure(
             _CONFIG,
             {"processor.key": target.key, "rules.toml": _RULES},
-            kind=target.kind,
-            base_url=target.url,
             actions=json.dumps(list(ActionKind) if target.kind == "stripe" else []),
             currency=till.currency,
             # A minor unit is worth a cent, so that the rules fall alike in any currency.
@@ -190,14 +187,16 @@ async def on_trial(target: Target, till: Till) -> AsyncIterator[Trial]:
             timeout=_REQUEST_SECONDS,
             trust_env=False,
         )
-        async with gateway.serving(_behind(target.proxy, config)) as runtime, http:
+        async with gateway.serving(_aimed_at(target, config)) as runtime, http:
             yield Trial(gateway, runtime, http, till)
 
 
-def _behind(proxy: Proxy | None, config: Config) -> Config:
-    """In memory, so that the proxy's password is written nowhere."""
-    if proxy is None:
-        return config
-    changes = {"outbound_proxy": proxy, "no_proxy": proxy.no_proxy}
-    own = config.settings.server.model_copy(update=changes)
-    return replace(config, settings=config.settings.model_copy(update={"server": own}))
+def _aimed_at(target: Target, config: Config) -> Config:
+    """In memory, so that the proxy's password is written nowhere, and any kind's settings fit."""
+    name, own = Trial.account.processor_id, config.settings.server
+    key = config.settings.processors[name].api_key
+    tested = target.settings.model_copy(update={"api_key": key, "base_url": target.url})
+    if proxy := target.proxy:
+        own = own.model_copy(update={"outbound_proxy": proxy, "no_proxy": proxy.no_proxy})
+    changes = {"server": own, "processors": {name: tested}}
+    return replace(config, settings=config.settings.model_copy(update=changes))

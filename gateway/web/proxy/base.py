@@ -7,13 +7,14 @@ request header is forwarded as it came.
 import base64
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from gateway import pipeline
@@ -33,11 +34,11 @@ from gateway.domain.wording import explain, explain_duplicate
 from gateway.ledger import CommitInDoubt
 from gateway.pipeline import Outcome
 from gateway.processors.base import Processor
-from gateway.services.passthrough import Passthrough
 from gateway.support import logs
 from gateway.web.forms import BodyTooLarge
 
 _NOTHING_MOVED = "This call moved no money."
+_PLAIN_WORD = re.compile("v[0-9]{1,2}|[a-z_]{0,30}")
 
 GATEWAY_ID = r"(?P<id>ref_[0-9A-Za-z]{1,64})"
 
@@ -180,14 +181,27 @@ def _marked(response: Response, record: RequestRecord) -> Response:
 class Surface(ABC):
     """An ASGI app, so that every method reaches it and is answered in the processor's shape."""
 
+    # The routes that it serves, as in `GET /v2/refunds/{id}`. A span may name only their words.
+    routes: ClassVar[Collection[str]]
+
     def __init__(self, runtime: Runtime, formatter: Formatter) -> None:
         self.runtime = runtime
-        self.passthrough = Passthrough()
         self._formatter = formatter
 
     @property
     def answers(self) -> Answers:
         return Answers(self._formatter, self.runtime.context.processors)
+
+    def mounted(self, mount: str | None) -> Route:
+        """At the registry's `mount`. What follows that is the path parameter `rest`."""
+        return Route(f"/{mount}/{{rest:path}}", self)
+
+    def presented_key(self, request: Request) -> str:
+        """From `Bearer KEY`, `Basic base64(KEY:)`, or the `Basic KEY` that Stripe also takes."""
+        scheme, credentials = _authorization(request.headers)
+        if scheme == "bearer" or (scheme == "basic" and credentials.startswith("gw_")):
+            return credentials
+        return basic_credentials(request.headers)[0]
 
     @abstractmethod
     async def handle(self, request: Request, agent: Actor) -> Response:
@@ -196,7 +210,7 @@ class Surface(ABC):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, agent = Request(scope, receive), None
         try:
-            context, key = self.runtime.context, presented_key(request.headers)
+            context, key = self.runtime.context, self.presented_key(request)
             actor = (await self.runtime.keys.identify(context, key, [Role.AGENT])).actor
             agent = actor.name
             check_scoped_if_required(context, actor)
@@ -230,20 +244,23 @@ class Surface(ABC):
 def _outline(request: Request) -> str:
     """The route without its ids: a path can hold anything that the caller sent, a link included."""
     words = request.path_params["rest"].split("/")[:4]
-    return "/".join(word if re.fullmatch("v2|[a-z_]{0,30}", word) else "{id}" for word in words)
+    return "/".join(word if _PLAIN_WORD.fullmatch(word) else "{id}" for word in words)
 
 
-def presented_key(headers: Headers) -> str:
-    """From `Bearer KEY`, `Basic base64(KEY:)`, or the `Basic KEY` that Stripe also takes."""
+def _authorization(headers: Headers) -> tuple[str, str]:
     scheme, _, credentials = headers.get("authorization", "").strip().partition(" ")
-    scheme, credentials = scheme.lower(), credentials.strip()
-    if scheme == "bearer" or (scheme == "basic" and credentials.startswith("gw_")):
-        return credentials
+    return scheme.lower(), credentials.strip()
+
+
+def basic_credentials(headers: Headers) -> tuple[str, str]:
+    """The user name and the password, each empty if it is not there."""
+    scheme, credentials = _authorization(headers)
     try:
-        decoded = base64.b64decode(credentials, validate=True).decode()
+        decoded = base64.b64decode(credentials, validate=True).decode() if scheme == "basic" else ""
     except ValueError:
-        return ""
-    return decoded.partition(":")[0] if scheme == "basic" else ""
+        decoded = ""
+    user, _, password = decoded.partition(":")
+    return user, password
 
 
 def named_processor(headers: Headers) -> str | None:

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from gateway.registry import PROCESSORS
 from gateway.sandbox import SandboxServer, SquareSandbox, StripeSandbox
-from gateway.tools.selftest.target import TEST_ADDRESSES
 
 KEYS = {"stripe": "sk_test_51SelfTest0123456789", "square": "square_sandbox_token"}
 VARIABLES = {"stripe": "STRIPE_API_KEY", "square": "SQUARE_ACCESS_TOKEN"}
@@ -36,9 +36,10 @@ def sandbox(kind):
 def address(sandbox, kind, monkeypatch):
     """The sandbox's, which is also the default, so that no mistake can lead off this machine."""
     with SandboxServer(sandbox) as server:
-        for name in TEST_ADDRESSES:
-            monkeypatch.setitem(TEST_ADDRESSES, name, f"{server.url}/default")
-            monkeypatch.delenv(VARIABLES[name], raising=False)
+        for entry in PROCESSORS.values():
+            suite = replace(entry.selftest.load(), test_address=f"{server.url}/default")
+            monkeypatch.setattr(f"gateway.{entry.selftest.where.replace(':', '.')}", suite)
+            monkeypatch.delenv(entry.key_variable, raising=False)
         yield server.url
 
 

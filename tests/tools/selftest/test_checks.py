@@ -11,7 +11,7 @@ from gateway.domain.actions import ActionKind
 from gateway.processors.square import api as square_api
 from gateway.processors.stripe import api as stripe_api
 from gateway.sandbox import ErrorBeforeCommit, RateLimit, Request, SquareSandbox
-from gateway.tools.selftest.runner import CHECKS
+from gateway.tools.selftest.suite import suite_for
 
 pytestmark = pytest.mark.slow
 on_square = pytest.mark.parametrize("kind", ["square"])
@@ -42,7 +42,7 @@ def test_every_check_that_stripe_allows_passes_despite_lag_and_rate_limits(selft
         "connect",
         "webhooks",
     }
-    assert len(run.with_status("passed")) == len(CHECKS["stripe"]) - 4
+    assert len(run.with_status("passed")) == len(suite_for("stripe").checks) - 4
     assert (run.report["outcome"], run.report["isRealProcessor"]) == ("passed", False)
     assert run.report["apiVersion"] == stripe_api.API_VERSION
     assert "is not Stripe's own address" in run.output
@@ -61,7 +61,7 @@ def test_every_check_that_stripe_allows_passes_despite_lag_and_rate_limits(selft
 @on_square
 def test_every_check_that_square_allows_passes(selftest, sandbox):
     # This sandbox would settle the debit of `unsettled` as soon as it does a refund.
-    names = [check.name for check in CHECKS["square"] if check.name != "unsettled"]
+    names = [check.name for check in suite_for("square").checks if check.name != "unsettled"]
 
     run = selftest(*names, exits=0)
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import pytest
 
+from gateway.cli.processor_settings import from_environment
+from gateway.tools.selftest.suite import suite_for
 from gateway.tools.selftest.target import Target
 from tests.helpers.clock import eventually
 from tests.helpers.network import PROXY_PASSWORD, Tinyproxy
@@ -70,8 +72,10 @@ def test_a_key_that_may_be_live_is_refused_before_any_call(
     ],
 )
 def test_an_address_for_production_or_in_the_clear_makes_no_target(kind, address):
+    settings, test_address = from_environment(kind, address), suite_for(kind).test_address
+
     with pytest.raises(ValueError, match=r"production|unencrypted"):
-        Target(kind=kind, base_url=address, key=KEYS[kind])
+        Target(settings=settings, test_address=test_address, key=KEYS[kind])
 
 
 def test_a_configs_square_with_no_address_is_production(command, sandbox, address, tmp_path):

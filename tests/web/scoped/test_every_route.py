@@ -13,12 +13,11 @@ from gateway.config import load_config
 from gateway.config.extra_routes import EXTRA_ROUTES
 from gateway.domain.actors import Role
 from gateway.processors.stripe.actions.catalogue import RECIPES
-from gateway.services.passthrough import SQUARE_READS, STRIPE_READS
 from gateway.web.api.endpoints import ENDPOINTS
 from gateway.web.mcp.tools import TOOLS
 from gateway.web.operations.scoping import OPEN_TO_SCOPED_KEYS
-from gateway.web.proxy.square.surface import SQUARE_JUDGED
-from gateway.web.proxy.stripe.surface import STRIPE_JUDGED
+from gateway.web.proxy.square.surface import SQUARE_JUDGED, SquareSurface
+from gateway.web.proxy.stripe import StripeSurface
 from tests.helpers import mcp_clients
 from tests.helpers.actions import ACTION_OVER_100, with_actions
 from tests.helpers.api import error
@@ -302,10 +301,9 @@ def test_every_operation_and_route_has_a_case():
         "create_scoped_key",
         "end_scoped_key",
     }
-    reads = (f"GET {path}" for path in STRIPE_READS)
-    assert STRIPE.keys() == {*STRIPE_JUDGED, *reads, *EXTRA_ROUTES}
+    assert STRIPE.keys() == {*StripeSurface.routes, *EXTRA_ROUTES}
     assert STRIPE_ACTIONS.keys() == {"GET /v1/actions/{id}", *(r.route for r in RECIPES.values())}
-    assert SQUARE.keys() == {*SQUARE_JUDGED, *SQUARE_READS}
+    assert SQUARE.keys() == set(SquareSurface.routes)
 
 
 @pytest.mark.both_databases

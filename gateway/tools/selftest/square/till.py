@@ -31,6 +31,8 @@ _ENDED: dict[str, RefundState] = {
     "REJECTED": "failed",
 }
 _REFUSALS = ("INVALID_REQUEST_ERROR", "PAYMENT_METHOD_ERROR", "REFUND_ERROR")
+# How the codes of errors begin.
+_OF_FORM = ("MISSING_REQUIRED", "UNKNOWN_", "EXPECTED_")
 
 
 class SquareTill(Till):
@@ -181,6 +183,10 @@ class SquareTill(Till):
 
     def is_key_conflict(self, answer: Answer) -> bool:
         return "IDEMPOTENCY_KEY_REUSED" in codes_in(answer)
+
+    def _is_about_form(self, body: Json) -> bool:
+        errors = [error for error in body.get("errors") or () if isinstance(error, Json)]
+        return any(str(error.get("code")).startswith(_OF_FORM) for error in errors)
 
     def _complaint(self, body: Json) -> str:
         errors = [error for error in body.get("errors") or () if isinstance(error, Json)]

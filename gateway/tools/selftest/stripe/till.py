@@ -51,6 +51,8 @@ _ENDED: dict[str, RefundState] = {
     "failed": "failed",
     "canceled": "failed",
 }
+# How the codes of errors begin.
+_OF_FORM = ("parameter", "resource_missing")
 
 
 class StripeTill(Till):
@@ -220,6 +222,10 @@ class StripeTill(Till):
 
     def is_key_conflict(self, answer: Answer) -> bool:
         return bool(answer.body.get("error", {}).get("type") == "idempotency_error")
+
+    def _is_about_form(self, body: Json) -> bool:
+        error = body.get("error")
+        return isinstance(error, Json) and str(error.get("code")).startswith(_OF_FORM)
 
     def _complaint(self, body: Json) -> str:
         error = body.get("error")

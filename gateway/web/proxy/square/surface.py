@@ -15,9 +15,11 @@ from gateway.domain.records import RequestRecord
 from gateway.domain.states import State
 from gateway.domain.time import iso
 from gateway.processors.square import SquareProcessor
+from gateway.services.passthrough.square import SQUARE_READS, SquarePassthrough
 from gateway.web.forms import parse_form
 from gateway.web.proxy.base import GATEWAY_ID, Refusal, Surface, for_reply, named_processor, single
-from gateway.web.proxy.square.params import parse_refund, read_object
+from gateway.web.proxy.json_body import read_object
+from gateway.web.proxy.square.params import parse_refund
 
 SQUARE_JUDGED = ("POST /v2/refunds",)
 _OWN_REQUEST = re.compile(rf"GET /v2/refunds/{GATEWAY_ID}")
@@ -43,8 +45,11 @@ _NO_METADATA = " A Square refund has no metadata, so say why in a different reas
 
 
 class SquareSurface(Surface):
+    routes = (*SQUARE_JUDGED, *SQUARE_READS)
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, SquareFormatter())
+        self._passthrough = SquarePassthrough()
 
     async def handle(self, request: Request, agent: Actor) -> Response:
         context, path = self.runtime.context, f"/{request.path_params['rest']}"
@@ -70,7 +75,7 @@ class SquareSurface(Surface):
                 return json.dumps(await read_object(request))
             return urlencode(parse_form(request.scope["query_string"]))
 
-        reply = await self.passthrough.to_square(
+        reply = await self._passthrough.relay(
             context, agent, square, call, read_params, api_version=version
         )
         return for_reply(reply)

@@ -7,8 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from gateway import pipeline
 from gateway.app.runtime import Runtime
@@ -20,6 +22,7 @@ from gateway.domain.records import ProcessorReply, RequestRecord
 from gateway.domain.requests import PaymentRef, RefundRequest
 from gateway.pipeline import Context
 from gateway.processors.stripe import API_VERSION, StripeProcessor, actions, objects
+from gateway.services.passthrough.stripe import STRIPE_READS, StripePassthrough
 from gateway.web.forms import Pairs, read_form
 from gateway.web.proxy.base import GATEWAY_ID, Refusal, Surface, for_reply, named_processor
 from gateway.web.proxy.stripe.params import (
@@ -45,6 +48,13 @@ _OWN_REQUEST = re.compile(
 )
 
 
+class _StripeVersion(StringConvertor):
+    regex = "[12]"
+
+
+register_url_convertor("stripe_version", _StripeVersion())
+
+
 @dataclass(frozen=True, slots=True)
 class _Caller:
     context: Context
@@ -54,8 +64,14 @@ class _Caller:
 
 
 class StripeSurface(Surface):
+    routes = (*STRIPE_JUDGED, *(f"GET {path}" for path in STRIPE_READS))
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, StripeFormatter())
+        self._passthrough = StripePassthrough()
+
+    def mounted(self, mount: str | None) -> Route:
+        return Route("/v{version:stripe_version}/{rest:path}", self)
 
     async def handle(self, request: Request, agent: Actor) -> Response:
         call = "{} /v{version}/{rest}".format(request.method, **request.path_params)
@@ -132,7 +148,7 @@ class StripeSurface(Surface):
     async def _relay(
         self, caller: _Caller, call: str, read_params: Callable[[], Awaitable[Pairs]]
     ) -> ProcessorReply:
-        return await self.passthrough.to_stripe(
+        return await self._passthrough.relay(
             caller.context,
             caller.agent,
             caller.stripe,

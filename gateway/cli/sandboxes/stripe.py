@@ -1,35 +1,17 @@
-"""What `sandbox` serves: each fake processor, with the payments and orders that it starts with."""
+"""The fake Stripe's stock: the demo's payments, two orders, and something for each action."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from gateway.cli.common import SANDBOX_KEY
-from gateway.sandbox import ShopSandbox, SquareSandbox, StripeSandbox
+from gateway.cli.sandboxes.stocked import Stocked
+from gateway.sandbox import ShopSandbox, StripeSandbox
 from gateway.tools.demo.shop import stock_shop
 
-_Stocked = tuple[StripeSandbox | SquareSandbox, list[list[Any]]]
-
-# For the payments that are made through the API, and their refunds.
-_SETTLE_SECONDS = 5
-_TILL = (
-    ("BEANS", "bag of beans", 1800),
-    ("CLASS", "tasting class", 9500),
-    ("GRINDER", "hand grinder", 24000),
-)
 _SHIPPING = 500
 
-ORDERS_HINT = """
-To try orders, export ORDERS_SECRET={secret} and add:
 
-[orders]
-url = "{url}"
-secret = "env:ORDERS_SECRET"
-
-Or write only source = "processor" under [orders]."""
-
-
-def _stripe(shop: ShopSandbox) -> _Stocked:
+def stock(shop: ShopSandbox) -> Stocked:
     stripe = StripeSandbox(SANDBOX_KEY)
     sold = stock_shop(stripe)
     notes = {sold.disputed["id"]: "Disputed", sold.old["id"]: "Over 30 days old"}
@@ -44,7 +26,8 @@ def _stripe(shop: ShopSandbox) -> _Stocked:
         for c in vars(sold).values()
     ]
     heading = ["ID", "AMOUNT", "CURRENCY", "DESCRIPTION", "NOTE"]
-    return stripe, [heading, *rows, *_add_targets(stripe)]
+    listing = [heading, *rows, *_add_targets(stripe)]
+    return Stocked(fake=stripe, api_key=stripe.api_key, listing=listing)
 
 
 def _add_targets(stripe: StripeSandbox) -> list[list[Any]]:
@@ -81,28 +64,3 @@ def _add_order(
         shipping=_SHIPPING,
         delivered_at=datetime.now(UTC).isoformat() if status == "delivered" else None,
     )
-
-
-def _square(shop: ShopSandbox) -> _Stocked:
-    square = SquareSandbox(settle_seconds=_SETTLE_SECONDS)
-    rows: list[list[Any]] = [["PAYMENT", "AMOUNT", "CURRENCY", "SKU", "NOTE"]]
-    for number, (sku, note, amount) in enumerate(_TILL, 1):
-        customer = square.add_customer(email=f"visitor{number}@example.com")
-        order = square.add_order([{"sku": sku, "name": note, "amount": amount}])
-        square.set_fulfillments(order, [{"type": "PICKUP", "state": "COMPLETED"}], "COMPLETED")
-        # Nobody is there to move a pending refund on.
-        payment = square.add_payment(
-            amount,
-            "USD",
-            customer=customer,
-            note=note,
-            order_id=order["id"],
-            refund_status="COMPLETED",
-        )
-        now = datetime.now(UTC).isoformat()
-        shop.add_order(payment, [{"sku": sku, "name": note, "amount": amount}], delivered_at=now)
-        rows.append([payment["id"], amount, "USD", sku, note])
-    return square, rows
-
-
-STOCKED: dict[str, Callable[[ShopSandbox], _Stocked]] = {"stripe": _stripe, "square": _square}

@@ -1,38 +1,25 @@
-"""Calls that go to a processor unjudged, under the real key: support reads and `allow_routes`.
+"""What passes to Stripe: support reads, and the writes that `allow_routes` grants."""
 
-Beside the pipeline, this is the only way from an agent to the real key. A `call` is a method and a
-path, as in `GET /v1/charges`. Parameters are read only once the route is known to be allowed. A
-scoped key's calls go through `scoped_calls` as well.
-"""
-
-import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import urlencode
 
 from gateway import pipeline
 from gateway.config.extra_routes import EXTRA_ROUTES
 from gateway.domain.actors import Actor
-from gateway.domain.errors import NotAllowed, Unavailable
+from gateway.domain.errors import NotAllowed
 from gateway.domain.ids import digest, new_id
 from gateway.domain.records import ProcessorReply
 from gateway.domain.scopes import namespace
 from gateway.ledger import LedgerUnavailable, controls, journal
 from gateway.pipeline import Context
-from gateway.processors.square import SquareProcessor
 from gateway.processors.stripe import StripeProcessor
-from gateway.services.scoped_calls import square_calls, stripe_calls
+from gateway.services.passthrough.base import Passthrough, any_of, relayed
+from gateway.services.scoped_calls import stripe_calls
 from gateway.services.scoped_calls.gatekeeper import Gatekeeper
 from gateway.support import logs
-from gateway.support.http import NeverSent, NoAnswer
-
-
-def _any_of(routes: Iterable[str]) -> re.Pattern[str]:
-    """Matches a method and a path, as in `GET /v1/charges/ch_1`."""
-    # No dot, slash or escape, so an id cannot lead to another path.
-    return re.compile("|".join(route.replace("{id}", "[A-Za-z0-9_-]{1,255}") for route in routes))
-
+from gateway.support.http import NeverSent
 
 # `{id}` also covers `search` and `preview`, on the resources that have them.
 STRIPE_READS = (
@@ -71,45 +58,13 @@ STRIPE_READS = (
     "/v1/subscriptions",
     "/v1/subscriptions/{id}",
 )
-_STRIPE_READ = _any_of(f"GET {path}" for path in STRIPE_READS)
-
-SQUARE_READS = (
-    "GET /v2/customers",
-    "GET /v2/customers/{id}",
-    "POST /v2/customers/search",
-    "GET /v2/disputes",
-    "GET /v2/disputes/{id}",
-    "GET /v2/invoices",
-    "GET /v2/invoices/{id}",
-    "POST /v2/invoices/search",
-    "GET /v2/locations",
-    "GET /v2/locations/{id}",
-    "GET /v2/orders/{id}",
-    "POST /v2/orders/batch-retrieve",
-    "POST /v2/orders/search",
-    "GET /v2/payments",
-    "GET /v2/payments/{id}",
-    "GET /v2/refunds",
-    "GET /v2/refunds/{id}",
-    "GET /v2/subscriptions/{id}",
-    "POST /v2/subscriptions/search",
-)
-_SQUARE_READ = _any_of(SQUARE_READS)
-
-
-# Well under the transport's limit, so that slow reads cannot leave refunds without a connection.
-_MAX_RELAYS = 128
+_STRIPE_READ = any_of(f"GET {path}" for path in STRIPE_READS)
 
 _Pairs = list[tuple[str, str]]
 
 
-class Passthrough:
-    """Each method raises `NotAllowed` for a call that may not pass, and `Unavailable`."""
-
-    def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(_MAX_RELAYS)
-
-    async def to_stripe(
+class StripePassthrough(Passthrough):
+    async def relay(
         self,
         context: Context,
         agent: Actor,
@@ -123,7 +78,7 @@ class Passthrough:
     ) -> ProcessorReply:
         agent_id, scope = agent.name, agent.scope
         granted = context.config.settings.agents[agent_id].allow_routes
-        write = next((route for route in granted if _any_of([route]).fullmatch(call)), None)
+        write = next((route for route in granted if any_of([route]).fullmatch(call)), None)
         if write is None and not _STRIPE_READ.fullmatch(call):
             actions = sorted(context.config.policies[agent_id].actions)
             also = f" This agent's actions are: {', '.join(actions)}." if actions else ""
@@ -144,7 +99,7 @@ class Passthrough:
         # Namespaced, so that an agent can collide neither with another nor with the gateway.
         key = idempotency_key if method == "POST" else None
 
-        async def relay(pairs: _Pairs) -> ProcessorReply:
+        async def pass_on(pairs: _Pairs) -> ProcessorReply:
             ask = partial(
                 stripe.api.call,
                 method,
@@ -155,12 +110,12 @@ class Passthrough:
                 idempotency_key=key and f"agent-{digest(agent_id, key, *namespace(scope))}",
             )
             if write is None:
-                return await _relayed("Stripe", ask())
+                return await relayed("Stripe", ask())
             about = _about(context, stripe, write, path, pairs, account)
             asking = _on_record(context, agent, about, ask)
             status, doubt = None, " The change may or may not have been made."
             try:
-                reply = await _relayed("Stripe", asking, doubt)
+                reply = await relayed("Stripe", asking, doubt)
                 status = reply.status
             finally:
                 named = write.replace("{id}", _subscription_in(path) or "{id}")
@@ -169,37 +124,9 @@ class Passthrough:
 
         async with self._slots:
             if scope is None:
-                return await relay(pairs)
+                return await pass_on(pairs)
             keeper = Gatekeeper(context, agent_id, scope, stripe.id, stripe.owners, account)
-            return await stripe_calls.answer(keeper, call, pairs, relay)
-
-    async def to_square(
-        self,
-        context: Context,
-        agent: Actor,
-        square: SquareProcessor,
-        call: str,
-        read_params: Callable[[], Awaitable[str]],
-        *,
-        api_version: str | None,
-    ) -> ProcessorReply:
-        if not _SQUARE_READ.fullmatch(call):
-            raise NotAllowed(
-                f"The gateway does not allow {call[:120]}. It takes refunds at POST /v2/refunds, "
-                "and reads of payments, orders and customers. For anything else, ask a person.",
-                code="route_not_allowed",
-            )
-        (method, path), params = call.split(" "), await read_params()
-
-        async def relay(params: str) -> ProcessorReply:
-            asking = square.api.call(method, path, params, api_version=api_version)
-            return await _relayed("Square", asking)
-
-        async with self._slots:
-            if agent.scope is None:
-                return await relay(params)
-            keeper = Gatekeeper(context, agent.name, agent.scope, square.id, square.owners, None)
-            return await square_calls.answer(keeper, call, params, relay)
+            return await stripe_calls.answer(keeper, call, pairs, pass_on)
 
 
 def _check_parameters(route: str, pairs: _Pairs) -> None:
@@ -267,16 +194,3 @@ async def _on_record(
             await note("write_ended", ending)
         except LedgerUnavailable:  # The agent must still hear what the processor did.
             logs.warning("write_outcome_not_recorded", **shared, **ending)
-
-
-async def _relayed(brand: str, call: Awaitable[ProcessorReply], doubt: str = "") -> ProcessorReply:
-    """Only a definite answer to the agent's own request is the agent's to see."""
-    try:
-        reply = await call
-    except NoAnswer as error:
-        raise Unavailable(f"{brand} did not answer ({error}).{doubt}") from error
-    if reply.status == 401:
-        raise Unavailable(f"{brand} rejected the gateway's own key.")
-    if reply.status != 200 and not 400 <= reply.status < 500:
-        raise Unavailable(f"{brand} answered HTTP {reply.status}.{doubt}")
-    return reply

@@ -1,0 +1,1 @@
+"""What `sandbox` serves: each fake processor, with the payments and orders that it starts with."""
