@@ -6,8 +6,10 @@ import uvloop
 from hypothesis import HealthCheck, settings
 
 from gateway.auth.webhook_signing import new_secret
+from tests.helpers.adyen import AdyenSide
 from tests.helpers.api import Api
 from tests.helpers.deployment import Deployment
+from tests.helpers.paypal import PayPalSide
 from tests.helpers.processes import GatewayProcess
 from tests.helpers.receiver import Receiver
 from tests.helpers.square import SquareSide
@@ -114,3 +116,17 @@ def square(deployment):
     """Ask for it before `gateway`."""
     with SquareSide(deployment) as square:
         yield square
+
+
+@pytest.fixture
+def paypal(deployment):
+    """Ask for it before `gateway`."""
+    with PayPalSide(deployment) as side:
+        yield side
+
+
+@pytest.fixture
+def adyen(deployment):
+    """Ask for it before `gateway`."""
+    with AdyenSide(deployment) as side:
+        yield side

@@ -107,4 +107,5 @@ def refused(call, *arguments, **options):
         call(*arguments, **options)
     error = raised.value
     error.code, error.body = error.error_code, error.message
+    error.gateway = error.body.get("gateway")
     return error

@@ -59,6 +59,7 @@ class AdyenProcessor:
         self.api = AdyenApi(settings, api_key, transport)
         self.is_live = self.api.is_live
         self.timeout = settings.timeout
+        self.merchant_account = settings.merchant_account
         self._settings = settings
         password = settings.webhook_password
         self._webhooks = Webhooks(
@@ -66,7 +67,7 @@ class AdyenProcessor:
         )
 
     def use_event_store(self, store: EventStore) -> None:
-        account = f"{'live' if self.is_live else 'test'}:{self._settings.merchant_account}"
+        account = f"{'live' if self.is_live else 'test'}:{self.merchant_account}"
         self.store = AdyenStore(store, account, self._settings.capture == "automatic")
 
     def recognises(self, payment_id: str) -> bool:
@@ -182,7 +183,7 @@ class AdyenProcessor:
     async def _refunds_of(self, payment_id: str) -> RefundPage:
         if (lifecycle := await self.store.lifecycle(payment_id)).is_empty:
             return RefundPage([], None)
-        payment, merchant = self._payment(payment_id, lifecycle), self.api.merchant_account
+        payment, merchant = self._payment(payment_id, lifecycle), self.merchant_account
         seen = [
             RemoteRefund(
                 refund=refund,

@@ -13,6 +13,7 @@ from gateway.processors import references
 from gateway.processors.adyen.amounts import to_adyen
 from gateway.processors.adyen.api import API_VERSION, AdyenApi, Error
 from gateway.processors.adyen.events import PSP_REFERENCE
+from gateway.processors.adyen.reasons import as_adyens
 from gateway.processors.base import Accepted, NotSent, Refused, SendResult, Unknown
 from gateway.support.http import NeverSent, NoAnswer
 
@@ -35,7 +36,7 @@ def prepare(
         "merchantAccount": api.merchant_account,
         "amount": to_adyen(amount),
         "reference": references.tagged(given.get("reference"), tag, MAX_REFERENCE_LENGTH),
-        "merchantRefundReason": given.get("merchantRefundReason"),
+        "merchantRefundReason": as_adyens(request.plain_reason),
     }
     return ProcessorCall(
         path=f"/{API_VERSION}/payments/{payment.id}/refunds",

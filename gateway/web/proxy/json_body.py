@@ -17,7 +17,7 @@ from gateway.web.forms import read_body
 
 Fields = Mapping[str, Any]
 
-_MAX_AMOUNT = 10**12 - 1
+MAX_AMOUNT = 10**12 - 1
 _CODE = "expected_json_body"
 
 
@@ -85,7 +85,7 @@ def minor_units(fields: Fields, name: str, amount_in: str) -> tuple[int, str]:
         if part not in money:
             raise missing(f"{name}.{part}")
     amount = money[amount_in]
-    if type(amount) is not int or not 0 < amount <= _MAX_AMOUNT:
+    if type(amount) is not int or not 0 < amount <= MAX_AMOUNT:
         raise invalid(
             f"{name}.{amount_in}",
             "it must be a positive whole number, of at most 12 digits, in the currency's smallest "

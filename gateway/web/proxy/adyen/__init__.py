@@ -1,0 +1,3 @@
+from gateway.web.proxy.adyen.surface import AdyenSurface
+
+__all__ = ["AdyenSurface"]

@@ -1,0 +1,3 @@
+from gateway.web.proxy.paypal.surface import PayPalSurface
+
+__all__ = ["PayPalSurface"]
