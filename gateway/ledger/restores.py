@@ -18,15 +18,28 @@ _STOP_RESENDS = f"""
     UPDATE movements SET may_resend = 0
     WHERE check_at IS NOT NULL AND state IN {sql.literals(IN_DOUBT)}
 """
-_NOTE_TIME = """
-    INSERT INTO ledger_values (name, value) VALUES ('restored_at', ?)
+# Each processor's mark stands until its list of refunds is known to reach that time.
+_MARK = "restored_at "
+_MARK_PROCESSORS = f"""
+    INSERT INTO ledger_values (name, value)
+    SELECT DISTINCT '{_MARK}' || processor_id, ? FROM feeds WHERE TRUE
     ON CONFLICT (name) DO UPDATE SET value = excluded.value
 """
 
 
-def last_restored_at() -> Query[datetime | None]:
-    statement = "SELECT value FROM ledger_values WHERE name = 'restored_at'"
-    return Query(statement, (), sql.first(lambda row: from_millis(int(row["value"]))))
+def restored_at(processor_id: str) -> Query[datetime | None]:
+    statement = "SELECT value FROM ledger_values WHERE name = ?"
+    moment = sql.first(lambda row: from_millis(int(row["value"])))
+    return Query(statement, [_MARK + processor_id], moment)
+
+
+def move_mark(tx: Transaction, processor_id: str, to: datetime | None) -> None:
+    """With `None`, it is taken away."""
+    if to is None:
+        tx.execute("DELETE FROM ledger_values WHERE name = ?", [_MARK + processor_id])
+    else:
+        statement = "UPDATE ledger_values SET value = ? WHERE name = ?"
+        tx.execute(statement, [str(to_millis(to)), _MARK + processor_id])
 
 
 def mark_restored(
@@ -37,7 +50,7 @@ def mark_restored(
 ) -> int:
     """Freeze store credit, and journal the restore. Return how many credits are now frozen."""
     tx.execute(copies.UNMARK)
-    tx.execute(_NOTE_TIME, [str(to_millis(now))])
+    tx.execute(_MARK_PROCESSORS, [str(to_millis(now))])
     store_credits.freeze_all(tx, now)
     scoped_keys.end_all(tx)  # Any may have been ended since the backup.
     tx.execute(_STOP_RESENDS)

@@ -14,7 +14,7 @@ from gateway import pipeline
 from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
-from gateway.domain.time import Period, iso
+from gateway.domain.time import CLOCK_SKEW, Period, iso
 from gateway.ledger import LedgerUnavailable, Transaction, restores, set_aside, sync_cursors
 from gateway.ledger.formats import Bookmark
 from gateway.ledger.sync_cursors import Read, SyncCursor
@@ -150,18 +150,21 @@ async def _check_lists_what_was_lost(
     context: Context, account: ProcessorAccount, progress: SyncCursor
 ) -> None:
     """Until a late list reaches the last restore, what was sent before that counts in no cap."""
-    processor = context.processors[account.processor_id]
+    processor, now = context.processors[account.processor_id], context.clock()
     if not isinstance(processor, ListsLate):
         return
     context.readiness.kept_behind.pop(account, None)
-    restored_at = await context.ledger.read(restores.last_restored_at())
-    # Once a sync has begun since then, this has been passed.
-    if restored_at is None or not progress.synced_through < restored_at <= context.clock():
+    if (restored_at := await context.ledger.read(restores.restored_at(processor.id))) is None:
         return
-    if gaps := await processor.unlisted(Period(progress.synced_through, restored_at)):
+    if restored_at > now:  # By a clock that was wrong.
+        restored_at = now
+        await context.ledger.write(lambda tx: restores.move_mark(tx, processor.id, now))
+    since = min(progress.synced_through, restored_at - CLOCK_SKEW)
+    if gaps := await processor.unlisted(Period(since, restored_at)):
         lost = f"from {iso(gaps[0].start)} to {iso(gaps[-1].end)}, before the ledger was restored"
         context.readiness.kept_behind[account] = f", which has yet to report its refunds {lost}"
         raise Unavailable(f"It has yet to report its refunds {lost}.")
+    await context.ledger.write(lambda tx: restores.move_mark(tx, processor.id, None))
 
 
 async def _sync(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:

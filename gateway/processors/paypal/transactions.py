@@ -79,7 +79,7 @@ class Transactions:
     async def refreshed_at(self) -> datetime:
         """The search has everything up to then."""
         since = self.clock() - _RECENT / 2
-        page = await self._page(Period(since, self.clock()), {"transaction_type": "T1107"}, 500)
+        page = await self._page(Period(since, since + _SECOND), {}, 100)
         return page.last_refreshed_datetime or since - LONGEST
 
     async def find(self, transaction_id: str, made_at: datetime) -> Transaction | None:
