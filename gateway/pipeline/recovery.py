@@ -21,6 +21,7 @@ from gateway.ledger.db.sql import Query
 from gateway.pipeline import claims, ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
+from gateway.processors.event_store import UsesEventStore
 from gateway.support.concurrency import gather_all
 
 _BATCH_SIZE = 20
@@ -200,6 +201,8 @@ async def resolve(
     movement = await context.ledger.read(movements.find(movement_id))
     if movement is None:
         raise NotFound(f"There is no refund {movement_id[:80]}.")
+    if paid_as is None and await _is_only_acknowledged(context, movement):
+        return await _resolve_as_rejected(context, movement, actor, note), True
     _check_in_doubt(context, movement)
     if found := await settle.find_at_processor(context, movement):
         return await settle.record_lookup(context, movement, found), False
@@ -212,9 +215,7 @@ async def resolve(
         _check_in_doubt(context, current)
         if current.attempts != movement.attempts:
             raise Conflict("It was sent again just now. Look at the processor once more.")
-        detail = {"movement": movement.id, "paid_as": paid_as} | transitions.action_detail(record)
-        journal.append(tx, journal.Entry(now, "resolved", actor, record.id, detail))
-        controls.add_note(tx, record.id, actor, note, now)
+        _note_resolved(tx, record, movement, paid_as, actor, note, now)
         after = settle.in_doubt(current, now)
         record = settle.save(tx, context, record, current, after, now)
         if proof is None:
@@ -231,6 +232,51 @@ async def resolve(
     record = await context.ledger.write(write)
     transitions.log("outcome", record, resolved_by=actor)
     return record, True
+
+
+def _note_resolved(
+    tx: Transaction,
+    record: RequestRecord,
+    movement: Movement,
+    paid_as: str | None,
+    actor: str,
+    note: str,
+    now: datetime,
+) -> None:
+    detail = {"movement": movement.id, "paid_as": paid_as} | transitions.action_detail(record)
+    journal.append(tx, journal.Entry(now, "resolved", actor, record.id, detail))
+    controls.add_note(tx, record.id, actor, note, now)
+
+
+async def _is_only_acknowledged(context: Context, movement: Movement) -> bool:
+    """By a processor that cannot be asked. If the word that it was rejected is lost, none comes."""
+    processor, refund_id = (
+        context.processors.get(movement.processor_id),
+        movement.processor_refund_id,
+    )
+    if not (
+        movement.state is State.PENDING and refund_id and isinstance(processor, UsesEventStore)
+    ):
+        return False
+    return await processor.read_refund(refund_id, movement.account) is None
+
+
+async def _resolve_as_rejected(
+    context: Context, movement: Movement, actor: str, note: str
+) -> RequestRecord:
+    def write(tx: Transaction) -> RequestRecord:
+        record, now = tx.read(records.get(movement.request_id)), context.clock()
+        current = record.movement_by_id(movement.id)
+        if current.state is not State.PENDING:
+            raise Conflict(f"{movement.id} is {current.state}, so there is nothing to resolve.")
+        _note_resolved(tx, record, movement, None, actor, note, now)
+        failure = "An operator found that it was never paid."
+        failed = transitions.with_outcome(current, State.FAILED, now, failure=failure, reply=None)
+        return transitions.transition(tx, context, record, [failed], actor=actor, now=now)
+
+    record = await context.ledger.write(write)
+    transitions.log("outcome", record, resolved_by=actor)
+    return record
 
 
 async def _was_action_taken(context: Context, movement: Movement) -> bool:

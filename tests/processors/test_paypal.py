@@ -1,0 +1,215 @@
+"""What is particular to PayPal, through a running gateway."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from gateway.domain.time import Period
+from gateway.ledger import restores
+from gateway.reconcile.report import reconcile
+from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit
+from tests.helpers.api import data, error
+from tests.helpers.backups import back_up
+from tests.helpers.clock import eventually
+from tests.helpers.paypal import PayPalSide
+
+TOKENS = "/v1/oauth2/token"
+HOURS = 3600
+
+
+def rule(when):
+    return {"id": "the-rule", "when": when, "action": "deny", "message": "No."}
+
+
+def tokens_asked_for(paypal):
+    return sum(one.path == TOKENS for one in paypal.requests)
+
+
+@pytest.fixture
+def late(deployment):
+    with PayPalSide(deployment, search_lag_seconds=3 * HOURS) as side:
+        yield side
+
+
+class TestTokens:
+    def test_one_serves_until_it_is_refused_and_then_one_more_serves_all(
+        self, paypal, api, gateway
+    ):
+        captures = [paypal.add_capture(5000) for _ in range(9)]
+        data(api.refund(captures.pop(), 1000), 201)
+        assert tokens_asked_for(paypal) == 1
+
+        paypal.revoke_tokens()
+        with ThreadPoolExecutor(8) as pool:
+            answers = list(pool.map(lambda one: api.refund(one, 1000).status_code, captures))
+
+        assert (answers, tokens_asked_for(paypal), paypal.paid()) == ([201] * 8, 2, [1000] * 9)
+
+    def test_one_that_dies_before_the_send_is_renewed_for_it(self, paypal, api, gateway):
+        paypal.inject(ErrorBeforeCommit(401))
+
+        data(api.refund(paypal.add_capture(5000), 1000), 201)
+
+        assert paypal.paid() == [1000]
+        assert len({one.headers["paypal-request-id"] for one in paypal.writes()}) == 1
+
+    @pytest.mark.parametrize("fault", [DropConnection(), ErrorBeforeCommit(401), Delay(0.4)])
+    def test_with_none_to_be_had_nothing_is_sent_or_kept_reserved(
+        self, paypal, api, deployment, fault
+    ):
+        deployment.start(processors={"paypal": {"timeout": "0.6s"}})
+        paypal.inject(ErrorBeforeCommit(401))
+        paypal.inject(fault, path=TOKENS)
+
+        error(api.refund(paypal.add_capture(5000), 1000), 503, "gateway_unavailable")
+
+        assert (paypal.paid(), deployment.reserved()) == ([], 0)
+
+    def test_a_proxys_401_after_paying_is_no_proof(self, paypal, api, gateway):
+        paypal.inject(CommitThenError(401))
+
+        api.refund(paypal.add_capture(5000), 1000)
+
+        assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=5)
+        assert (paypal.paid(), len(paypal.writes())) == ([1000], 1)
+
+
+class TestLostAnswers:
+    def test_one_that_never_arrived_is_sent_again_under_its_request_id(self, paypal, api, gateway):
+        paypal.inject(DropConnection())
+
+        error(api.refund(paypal.add_capture(5000), 1000), 503, "outcome_unknown")
+
+        assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=5)
+        first, second = paypal.writes()
+        assert first.headers["paypal-request-id"] == second.headers["paypal-request-id"]
+        assert paypal.paid() == [1000]
+
+    def test_with_no_order_to_look_at_the_request_id_finds_it(self, paypal, api, gateway):
+        capture = paypal.add_capture(5000, email="ann@example.com", has_order=False)
+        paypal.inject(DropConnection(after_commit=True))
+
+        error(api.refund(capture, 1000), 503, "outcome_unknown")
+
+        assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=5)
+        assert (paypal.paid(), len(paypal.writes())) == ([1000], 2)
+
+
+class TestFacts:
+    @pytest.mark.parametrize(
+        ("stage", "outcome", "status", "is_open"),
+        [
+            ("INQUIRY", None, "inquiry", True),
+            ("INQUIRY", "CANCELED_BY_BUYER", "inquiry", False),
+            ("CHARGEBACK", None, "open", True),
+            ("CHARGEBACK", "RESOLVED_SELLER_FAVOUR", "won", False),
+            ("CHARGEBACK", "RESOLVED_WITH_PAYOUT", "lost", False),
+        ],
+    )
+    def test_a_dispute(self, paypal, api, deployment, stage, outcome, status, is_open):
+        undecided = "payment.dispute_is_open" if is_open else "!payment.dispute_is_open"
+        deployment.start(rules=[rule(f'payment.dispute_status == "{status}" && {undecided}')])
+        disputed, plain = paypal.add_capture(5000), paypal.add_capture(5000)
+        ended = {"status": "RESOLVED", "outcome": outcome} if outcome else {}
+        paypal.add_dispute(disputed, stage=stage, **ended)
+
+        error(api.refund(disputed, 1000), 403, "refund_denied")
+        data(api.refund(plain, 1000), 201)
+
+    def test_another_captures_refunds_are_not_this_ones(self, paypal, api, gateway):
+        first = paypal.add_capture(5000)
+        second = paypal.add_capture(3000, order=first)
+        paypal.add_refund(first, 4000)
+
+        assert data(api.refund(second, fullRefund=True), 201)["amount"] == 3000
+        assert data(api.refund(first, fullRefund=True), 201)["amount"] == 1000
+
+    def test_with_no_order_it_is_judged_only_while_nothing_is_hidden(self, late, api, gateway):
+        capture = late.add_capture(5000, email="ann@example.com", has_order=False)
+        assert (
+            "lags by hours"
+            in error(api.refund(capture, 1000), 503, "gateway_unavailable")["message"]
+        )
+
+        gateway.clock.advance(hours=4)
+        paid = data(api.refund(capture, 1000), 201)
+
+        assert gateway.record(paid["id"]).evaluation.payment.payer.email == "ann@example.com"
+        assert "how much" in error(api.refund(capture, 500), 503, "gateway_unavailable")["message"]
+        assert late.paid() == [1000]
+
+    def test_what_credit_leaves_of_a_whole_currency_is_not_rounded(self, paypal, api, deployment):
+        deployment.start(rates={"usd_per_unit": {"HUF": "0.003"}})
+        capture = paypal.add_capture(500_000, "HUF", email="ann@example.com")
+        credit = {"customerId": "ann@example.com", "transactionId": capture["id"], "amount": 50}
+        data(api.post("/store-credit", creditType="goodwill", **credit), 201)
+
+        assert "whole HUF" in api.refund(capture, fullRefund=True).text
+        data(api.refund(capture, 499_900), 201)
+        assert paypal.writes()[0].params["amount"] == {"value": "4999", "currency_code": "HUF"}
+
+
+class TestHistory:
+    def test_earlier_refunds_are_imported_through_the_search(self, late, api, deployment):
+        ann, now = late.add_customer("ann@example.com"), deployment.clock().timestamp()
+        for days in (80, 45, 1):
+            old = late.add_capture(5000, customer=ann, created=now - 100 * 24 * HOURS)
+            late.add_refund(old, 100, created=now - days * 24 * HOURS)
+        deployment.start(rules=[rule("customer.refunds_90d == 3")])
+
+        error(api.refund(late.add_capture(5000, customer=ann), 1000), 403, "refund_denied")
+        assert deployment.alerts() == []
+
+    def test_an_outside_refund_is_found_once_the_search_has_it(self, late, gateway):
+        late.add_refund(late.add_capture(5000), 100)
+
+        assert gateway.pass_time(gateway.alerts, minutes=40) == ["refund.bypassed"]
+
+    def test_a_webhook_is_verified_by_paypal_and_does_not_wait_for_the_search(self, late, gateway):
+        late.add_refund(late.add_capture(5000), 100)
+        late.inject(ErrorBeforeCommit(500), path="*/verify-webhook-signature")
+        (event,) = late.take_events()
+        forged = late.sign(event, "anotherWebhook")
+        assert gateway.http.post("/hooks/paypal", content=forged.body).status_code == 400
+        statuses = [
+            gateway.http.post(
+                "/hooks/paypal", content=forged.body, headers=forged.headers
+            ).status_code
+            for _ in range(2)
+        ]
+        assert statuses == [503, 400]
+
+        late.put_back_events([event])
+        assert late.post_events() == [200]
+        assert eventually(gateway.alerts) == ["refund.bypassed"]
+
+    def test_after_a_restore_nothing_is_sent_until_the_search_has_passed_it(
+        self, late, api, deployment
+    ):
+        deployment.start(agent={"caps": {"daily": "15 USD"}})
+        restore = back_up(deployment)
+        deployment.clock.advance(minutes=1)
+        data(api.refund(late.add_capture(5000), 1000), 201)
+        deployment.clock.advance(minutes=1)
+        ledger = restore().runtime.context.ledger
+        by_a_clock_ahead = deployment.clock() + timedelta(days=400)
+        deployment.run(ledger.write(lambda tx: restores.mark_restored(tx, by_a_clock_ahead)))
+        deployment.start(wait=False)
+        capture = late.add_capture(5000)
+
+        assert "before the ledger was restored" in api.refund(capture, 1000).text
+        deployment.clock.advance(hours=3, seconds=1)
+
+        eventually(lambda: api.refund(capture, 1000).status_code == 403)
+        assert (late.paid(), deployment.reserved()) == ([1000], 1000)
+
+    def test_reconcile_says_how_far_the_search_has_got(self, late, api, gateway):
+        data(api.refund(late.add_capture(5000), 1000), 201)
+        now = gateway.clock()
+        period = Period(now - timedelta(days=30), now + timedelta(minutes=5))
+
+        report = gateway.run(reconcile(gateway.runtime.context, period, repair=False))
+
+        assert report.differences == []
+        assert list(report.unlisted_since.values()) == [now - timedelta(hours=3)]
