@@ -101,6 +101,7 @@ def _details(one: Transaction, with_payer: bool) -> Json:
             paypal_reference_id_type="TXN",
         )
     payer = one.payer.render("account_id", "payer_name") if one.payer else {"payer_name": {}}
+    payer |= present(country_code=one.payer and one.payer.country)
     return present(transaction_info=info, payer_info=with_payer and payer)
 
 

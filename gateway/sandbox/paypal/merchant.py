@@ -58,7 +58,7 @@ class Merchant:
     def capture(self, order: Order | None, created: float | None = None, **fields: Any) -> Capture:
         capture = Capture(**self.stamp(created), order=order, **fields)
         if order:
-            order.captures.append(capture)
+            order.units[-1].captures.append(capture)
             if order.id not in self.orders:
                 self.orders.add(order)
         self.transactions.add(capture)

@@ -1,6 +1,6 @@
 """What PayPal keeps, and how it shows each record. Amounts are in ISO 4217's minor units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -12,6 +12,7 @@ MERCHANT = {"email_address": "merchant@example.com", "merchant_id": "SANDBXMERCH
 # Each status, and its letter in the transaction search.
 CAPTURE_STATUSES = {"COMPLETED": "S", "PENDING": "P", "DECLINED": "D"}
 REFUND_STATUSES = {"COMPLETED": "S", "PENDING": "P", "FAILED": "D", "CANCELLED": "V"}
+EXTRAS = ("tax_total", "shipping", "handling", "insurance", "shipping_discount", "discount")
 
 
 def rfc3339(seconds: int) -> str:
@@ -32,6 +33,7 @@ class Account(Row):
     kind = "account"
     email: str | None
     name: str | None
+    country: str | None
 
     def render(self, id_field: str = "id", name_field: str = "name") -> Json:
         given, _, surname = (self.name or "").partition(" ")
@@ -39,51 +41,68 @@ class Account(Row):
         return {id_field: self.id} | present(email_address=self.email, **name)
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class Order(Row):
-    kind = "order"
+@dataclass(slots=True, eq=False)
+class Unit:
+    """A purchase unit. `extras` has the parts of its breakdown that are not its items'."""
+
+    reference_id: str = "default"
     items: Sequence[Json] = ()
-    shipping: int = 0
-    discount: int = 0
-    last_digits: str = "1111"
+    extras: Mapping[str, int] = field(default_factory=dict)
     captures: list["Capture"] = field(default_factory=list)
 
-    def breakdown(self) -> dict[str, int]:
+    def render(self) -> Json:
+        first, currency = self.captures[0], self.captures[0].currency
         goods, tax = (
             sum(item.get(part, 0) * item.get("quantity", 1) for item in self.items)
             for part in ("unit_amount", "tax")
         )
+        parts = present(tax_total=tax) | present(**self.extras)
+        extra = sum(-part if name.endswith("discount") else part for name, part in parts.items())
         if not self.items:
-            goods = sum(one.amount for one in self.captures) - self.shipping + self.discount
-        return present(item_total=goods, tax_total=tax, shipping=self.shipping)
-
-    def render(self) -> Json:
-        first, parts = self.captures[0], self.breakdown()
-        currency, payer = first.currency, first.payer
-        amount = money(sum(parts.values()) - self.discount, currency)
-        if self.items or self.shipping or self.discount:
-            parts |= present(discount=self.discount)
+            goods = sum(one.amount for one in self.captures) - extra
+        amount = money(goods + extra, currency)
+        if self.items or parts:
+            parts = {"item_total": goods, **parts}
             amount["breakdown"] = {name: money(part, currency) for name, part in parts.items()}
         items = [
             {"name": "Item", **item, "quantity": str(item.get("quantity", 1))}
             | {part: money(item[part], currency) for part in ("unit_amount", "tax") if part in item}
             for item in self.items
         ]
-        payments = present(
-            captures=[capture.render_in_order() for capture in self.captures],
-            refunds=[refund.render() for capture in self.captures for refund in capture.refunds],
+        return present(
+            reference_id=self.reference_id,
+            amount=amount,
+            invoice_id=first.invoice_id,
+            custom_id=first.custom_id,
+            items=items,
+            payments=present(
+                captures=[capture.render_in_order() for capture in self.captures],
+                refunds=[one.render() for capture in self.captures for one in capture.refunds],
+            ),
         )
-        unit = present(invoice_id=first.invoice_id, custom_id=first.custom_id, items=items)
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Order(Row):
+    kind = "order"
+    units: list[Unit] = field(default_factory=lambda: [Unit()])
+    last_digits: str = "1111"
+
+    @property
+    def first_capture(self) -> "Capture":
+        return self.units[0].captures[0]
+
+    def render(self) -> Json:
+        payer = self.first_capture.payer
         card = {"card": {"last_digits": self.last_digits, "brand": "VISA", "type": "CREDIT"}}
+        address = present(address=payer and present(country_code=payer.country))
         return present(
             id=self.id,
-            intent="CAPTURE" if len(self.captures) == 1 else "AUTHORIZE",
+            intent="AUTHORIZE" if any(unit.captures[1:] for unit in self.units) else "CAPTURE",
             status="COMPLETED",
-            payer=payer and payer.render("payer_id"),
+            payer=payer and payer.render("payer_id") | address,
             payment_source={"paypal": payer.render("account_id")} if payer else card,
-            purchase_units=[
-                present(reference_id="default", amount=amount, **unit, payments=payments)
-            ],
+            purchase_units=[unit.render() for unit in self.units],
             create_time=rfc3339(self.created),
             links=[link("self", f"/v2/checkout/orders/{self.id}")],
         )

@@ -14,11 +14,13 @@ from gateway.sandbox.paypal.merchant import Merchant, get
 from gateway.sandbox.paypal.money import money, read_money
 from gateway.sandbox.paypal.records import (
     CAPTURE_STATUSES,
+    EXTRAS,
     REFUND_STATUSES,
     Account,
     Dispute,
     Order,
     Refund,
+    Unit,
     present,
 )
 from gateway.sandbox.paypal.routes import SCOPES
@@ -55,10 +57,12 @@ class PayPalSandbox(Sandbox):
         with self._lock:
             self._api.token_expiries.clear()
 
-    def add_customer(self, email: str | None, name: str | None = None) -> Json:
+    def add_customer(
+        self, email: str | None, name: str | None = None, country: str | None = None
+    ) -> Json:
         """A buyer's PayPal account."""
         with self._state() as merchant:
-            account = Account(**merchant.stamp(length=13), email=email, name=name)
+            account = Account(**merchant.stamp(length=13), email=email, name=name, country=country)
             return merchant.accounts.add(account).render()
 
     def add_capture(
@@ -74,21 +78,24 @@ class PayPalSandbox(Sandbox):
         invoice_id: str | None = None,
         custom_id: str | None = None,
         items: Sequence[Json] | None = None,
-        shipping: int = 0,
-        discount: int = 0,
         order: Reference | None = None,
         has_order: bool = True,
+        **extras: int,
     ) -> Json:
         """Paid by `customer`, else by a new account with that `email`, else by a guest's card.
 
         Its refunds start as `refund_status`. An item has a `unit_amount`, and may have a `name`,
-        `sku`, `quantity` and `tax` per unit. The order is worth what they come to, whatever is
-        captured. `order` is an earlier order, or a capture of it, whose payer pays again. Without
-        `has_order` it is a subscription's payment.
+        `sku`, `quantity` and `tax` per unit. `extras` are the other parts of a breakdown, such as
+        `shipping` and `discount`. The order is worth what all those come to, whatever is captured.
+        `order` is an earlier order, or a capture of it, whose payer pays again: for its last
+        purchase unit, or with `items` for a new one. Without `has_order` it is a subscription's.
         """
         require_positive(amount)
         require_one_of(status, CAPTURE_STATUSES)
         require_one_of(refund_status, REFUND_STATUSES)
+        for name in extras:
+            require_one_of(name, EXTRAS, "part of a breakdown")
+        unit = Unit(items=copy.deepcopy(items or ()), extras=extras)
         if email and not customer and not order:
             customer = self.add_customer(email)
         with self._state() as merchant:
@@ -97,13 +104,13 @@ class PayPalSandbox(Sandbox):
             if order:
                 earlier = merchant.captures.find(id_of(order))
                 bought = (earlier and earlier.order) or get(merchant.orders, id_of(order))
-                require_one_of(currency, [bought.captures[0].currency], "currency")
-                payer = bought.captures[0].payer
+                require_one_of(currency, [bought.first_capture.currency], "currency")
+                payer = bought.first_capture.payer
+                if items:
+                    unit.reference_id = f"unit-{len(bought.units) + 1}"
+                    bought.units.append(unit)
             elif has_order:
-                lines = copy.deepcopy(items or ())
-                bought = Order(
-                    **merchant.stamp(created), items=lines, shipping=shipping, discount=discount
-                )
+                bought = Order(**merchant.stamp(created), units=[unit])
             return merchant.capture(
                 bought,
                 created,
@@ -152,6 +159,7 @@ class PayPalSandbox(Sandbox):
         status: str = "WAITING_FOR_SELLER_RESPONSE",
         stage: str = "CHARGEBACK",
         outcome: str | None = None,
+        created: float | None = None,
     ) -> Json:
         """The words are PayPal's, such as `RESOLVED`, `INQUIRY` and `RESOLVED_SELLER_FAVOUR`."""
         if outcome and status != "RESOLVED":
@@ -160,7 +168,7 @@ class PayPalSandbox(Sandbox):
             paid = get(merchant.captures, id_of(capture))
             dispute = Dispute(
                 id=f"PP-D-{merchant.new_id(9)}",
-                created=int(merchant.clock()),
+                created=merchant.stamp(created)["created"],
                 capture_id=paid.id,
                 amount=paid.amount,
                 currency=paid.currency,
