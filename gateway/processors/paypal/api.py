@@ -61,9 +61,9 @@ class PayPalApi:
         With the tokens that it needs, it takes no longer than one timeout: a lease lasts no longer.
         """
         deadline = asyncio.get_running_loop().time() + self._seconds
-        headers, body = {"Prefer": "return=representation"}, None
-        if request_id:
-            headers["PayPal-Request-Id"] = request_id
+        headers, body = {}, None
+        if request_id:  # Only a call that makes something takes either.
+            headers = {"PayPal-Request-Id": request_id, "Prefer": "return=representation"}
         if method == "POST":
             headers["Content-Type"], body = "application/json", params
         elif params:
