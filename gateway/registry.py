@@ -44,6 +44,8 @@ class ProcessorKind:
     # The facts that it never knows, and those that its own orders lack. `check` warns of both.
     unknown_facts: tuple[str, ...] = ()
     orders_lack: tuple[str, ...] = ()
+    # Its adapter is a `HasOrders`.
+    has_orders: bool = True
 
 
 PROCESSORS = {
@@ -84,6 +86,7 @@ PROCESSORS = {
         sandbox=Part("cli.sandboxes.paypal:stock"),
         key_variable="PAYPAL_CLIENT_SECRET",
         unknown_facts=("customer.age_days", "payment.is_subscription"),
+        orders_lack=("order.status", "order.days_since_delivery"),
     ),
     "adyen": ProcessorKind(
         brand="Adyen",
@@ -100,6 +103,7 @@ PROCESSORS = {
             *("customer.age_days", "customer.email", "customer.id", "customer.metadata"),
             *("payment.country", "payment.is_subscription"),
         ),
+        has_orders=False,
     ),
 }
 DEFAULT_KIND = "stripe"

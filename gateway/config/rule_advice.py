@@ -41,7 +41,14 @@ def _on_agent(config: Config, agent: str) -> Iterator[str]:
             f"these rules match whenever they need one: {rules}."
         )
     for kind in kinds if orders and orders.source else ():
-        if rules := needing(kind.orders_lack.__contains__):
+        if not kind.has_orders:
+            rules = needing(needs_order)
+            matching = f", and these rules match whenever they need one: {rules}" if rules else ""
+            yield (
+                f"{kind.brand} has no orders, so for {agent} no claim can be checked "
+                f"there{matching}. Set orders.url to your shop instead."
+            )
+        elif rules := needing(kind.orders_lack.__contains__):
             words = [_IN_WORDS.get(fact, fact.removeprefix("order.")) for fact in kind.orders_lack]
             yield (
                 f"{kind.brand} gives an order no {listed(words, 'or')}, so for {agent} these rules "

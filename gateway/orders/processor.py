@@ -12,6 +12,7 @@ from gateway.domain.requests import Leg
 from gateway.orders.base import BadOrder
 from gateway.orders.fit import LARGEST_QUANTITY, LONGEST_ID, as_label, is_identifier, require_fit
 from gateway.processors.base import HasOrders, Processor
+from gateway.registry import PROCESSORS
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +21,14 @@ class ProcessorOrders:
     timeout: timedelta
 
     async def read(self, leg: Leg, payment: Awaitable[Payment]) -> Order | UnknownOrder | None:
-        processor = self.processors.get(leg.processor_id)
-        if not isinstance(processor, HasOrders):
+        if (processor := self.processors.get(leg.processor_id)) is None:
             return None
+        if not isinstance(processor, HasOrders):
+            # Something was bought all the same, so it would be untrue to say that it has no order.
+            await payment
+            brand = PROCESSORS[processor.kind].brand
+            reason = f"{brand} never says what a payment bought, so only the shop could."
+            return BadOrder("unreadable", reason).reported(leg.processor_id)
         if early := processor.read_order_early(leg):
             # The payment is awaited even after a failure, which a mistyped id would explain.
             found, paid = await self._within_timeout(early), await payment

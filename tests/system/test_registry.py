@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gateway.policy.facts import FACT_TYPES
+from gateway.processors.base import HasOrders
 from gateway.registry import PROCESSORS, Part
 from tests.helpers.paths import ROOT
 
@@ -37,6 +38,7 @@ def test_an_entry_leads_to_parts_and_facts_that_exist(kind):
 
     assert all(value.load() for value in values if isinstance(value, Part))
     assert entry.adapter.load().kind == kind
+    assert issubclass(entry.adapter.load(), HasOrders) == entry.has_orders
     assert {*entry.unknown_facts, *entry.orders_lack} <= FACT_TYPES.keys()
 
 
