@@ -9,6 +9,7 @@ import httpx
 
 from gateway.domain.errors import InvalidRequest, NotFound, Unavailable
 from gateway.domain.money import Money
+from gateway.domain.orders import Order
 from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
@@ -24,8 +25,9 @@ from gateway.processors.base import (
     SearchResult,
     SendResult,
     failing_closed,
+    reading_order,
 )
-from gateway.processors.paypal import amounts, objects, probes, refunds, webhooks
+from gateway.processors.paypal import amounts, objects, orders, probes, refunds, webhooks
 from gateway.processors.paypal.api import PayPalApi
 from gateway.processors.paypal.owners import PayPalOwners
 from gateway.processors.paypal.payments import Payments, refunds_of
@@ -120,6 +122,13 @@ class PayPalProcessor:
             start = max(period.start, await self._transactions.refreshed_at())
         return [Period(start, period.end)] if start < period.end else []
 
+    async def read_order(self, payment: Payment) -> Order | None:
+        with reading_order("PayPal"):
+            return await orders.read(self.api, payment)
+
+    def read_order_early(self, leg: Leg) -> None:
+        """Only the capture names its order."""
+
     async def cancel(self, movement: Movement) -> None:
         raise InvalidRequest(
             "Cancelling a refund is not supported on PayPal.", code="not_supported"
@@ -136,6 +145,9 @@ class PayPalProcessor:
 
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:
         return await probes.probe(self.api, self._transactions.clock)
+
+    async def probe_orders(self, accounts: Sequence[str] = ()) -> list[Probe]:
+        return await orders.probe(self.api)
 
     def _reading(self, what: str) -> AbstractContextManager[None]:
         return failing_closed(self.id, "PayPal", what)
