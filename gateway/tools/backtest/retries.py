@@ -14,6 +14,8 @@ MAX_RETRIES = 5
 _ATTEMPT_SECONDS = 60
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 300
+# The whole body of OAuth's request for a token, which some processors want before any read.
+_TOKEN_GRANT = b"grant_type=client_credentials"
 # For callers that set a deadline of their own: it must outlast every attempt and pause.
 LONGEST_CALL = timedelta(seconds=(MAX_RETRIES + 1) * (_ATTEMPT_SECONDS + _LONGEST_PAUSE_SECONDS))
 
@@ -30,7 +32,8 @@ class RetryingTransport(httpx.AsyncBaseTransport):
         self._sleep = sleep
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        if request.method != "GET":
+        is_for_token = request.url.path.endswith("/token") and await request.aread() == _TOKEN_GRANT
+        if request.method != ("POST" if is_for_token else "GET"):
             raise RuntimeError(f"a backtest only reads, and must not {request.method}")
         for retry in range(MAX_RETRIES):
             pause = _FIRST_PAUSE_SECONDS * 2**retry
@@ -53,7 +56,12 @@ class RetryingTransport(httpx.AsyncBaseTransport):
         headers = {name.decode(): value.decode() for name, value in request.headers.raw}
         try:
             received = await exchange(
-                self._transport, "GET", str(request.url), headers=headers, seconds=_ATTEMPT_SECONDS
+                self._transport,
+                request.method,
+                str(request.url),
+                headers=headers,
+                body=(await request.aread()).decode(),
+                seconds=_ATTEMPT_SECONDS,
             )
         except NoAnswer as error:
             raise httpx.TransportError(str(error)) from error
