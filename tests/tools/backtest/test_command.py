@@ -113,7 +113,7 @@ def test_a_bad_rules_file_names_the_rule_and_the_fix(shop, tmp_path):
         ("--rules a.toml --output a.toml", "would overwrite"),
         ("--pack a.toml --output a.toml --format json", "would overwrite"),
         ("--output report.pdf", "there is no .pdf report"),
-        ("--processor paypal", "stripe"),
+        ("--processor braintree", "stripe"),
         ("--demo", "cannot be used together"),
         ("--base-url 127.0.0.1", "full URL"),
         ("last-quarter", "only options"),
