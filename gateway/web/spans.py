@@ -47,7 +47,7 @@ _ROUTES = (
 _ROUTE_WORDS = frozenset(
     word for route in _ROUTES for word in route.split("/")[1:] if "{" not in word
 ) | {"sse", "messages", "openapi.json"}
-_MOST_WORDS = 4
+_MOST_WORDS = 5
 # A stop has five seconds to spare, and a collector that is down must not use them up.
 _FLUSH_SECONDS = 3
 

@@ -163,6 +163,7 @@ async def test_spans_continue_the_trace_and_hold_no_secret_or_person(
     deployment.http.post(f"/approve/{token}", data={"decision": "approve", "note": "pat"})
     deployment.call("GET", "/v1/customers/pat?email=pat@shop.example")
     deployment.http.get(f"/lost/{token}")
+    deployment.call("POST", "/paypal/v2/payments/captures/pat/refund")
     async with mcp_clients.connect(deployment, "sse", url=process.url) as client:
         await mcp_clients.use(client, "stripe_refund", charge=charge["id"], amount=2)
     async with mcp_clients.connect(deployment, url=process.url) as client:
@@ -170,10 +171,11 @@ async def test_spans_continue_the_trace_and_hold_no_secret_or_person(
         await client.call_tool("stripe_refund", arguments, meta={"traceparent": TRACEPARENT})
     eventually(lambda: [span.name for span in spans_in(receiver)].count("decision") == 2)
 
-    refund, approval, read, lost, *of_mcp = spans_in(receiver)
+    refund, approval, read, lost, longest, *of_mcp = spans_in(receiver)
     assert [span.name for span in (refund, approval, read, lost)] == [
         *("POST /v1/refunds", "POST /approve/{token}", "GET /v1/customers/{id}", "GET")
     ]
+    assert longest.name == "POST /paypal/v2/payments/captures/{id}/refund"
     assert (refund.trace_id.hex(), refund.parent_span_id.hex()) == (TRACE, PARENT)
     assert refund.kind == refund.SPAN_KIND_SERVER
     expected = {"id": held, "verdict": "step_up", "amount": 20000, "key_id": key_id(deployment)}
