@@ -43,6 +43,16 @@ def problems_in_answer(documents, method, path, status, body):
     return [f"no answer with the status {status}"]
 
 
+def writes(documents):
+    """The method and the path of each operation but a GET, with its parameters left in braces."""
+    return [
+        (method.upper(), urlsplit(document.root["servers"][0]["url"]).path + path)
+        for document in documents
+        for path, item in document.root.get("paths", {}).items()
+        for method in item.keys() & {"post", "put", "patch", "delete"}
+    ]
+
+
 def find_operation(documents, method, path):
     """The document, the operation and the path's parameters. A path written out wins."""
     found = [one for document in documents for one in document.operations(method, path)]

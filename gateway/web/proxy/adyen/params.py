@@ -2,6 +2,7 @@
 
 from gateway.domain.inputs import invalid, optional_text
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
+from gateway.processors.adyen.amounts import from_adyen
 from gateway.processors.adyen.reasons import REASONS
 from gateway.web.proxy.json_body import Fields, check_known, minor_units, require, text
 
@@ -38,12 +39,16 @@ def parse_refund(
         raise invalid("merchantRefundReason", f"it must be one of {', '.join(REASONS)}")
     reference = optional_text("reference", text(body, "reference", _MOST_BYTES), _MOST_CHARACTERS)
 
-    amount, currency = minor_units(body, "amount", "value")
+    try:  # In the API's units, so that a repeat is known whichever way it comes.
+        amount = from_adyen(*minor_units(body, "amount", "value"))
+    except ValueError as error:
+        raise invalid("amount.value", str(error)) from None
     leg = Leg(
         processor_id=processor_id,
         payment_refs=(PaymentRef(id=payment_id, param="paymentPspReference"),),
-        amount=amount,
-        currency=currency,
+        amount=amount.minor,
+        in_iso_units=True,
+        currency=amount.currency,
     )
     return RefundRequest(
         agent_id=agent_id,

@@ -25,6 +25,9 @@ def parse_refund(
         name: optional_text(name, text(body, name, _MOST_BYTES), most)
         for name, most in _FOR_THE_ADAPTER.items()
     }
+    for name, words in given.items():
+        if words and len(words.splitlines()) > 1:
+            raise invalid(name, "PayPal takes only one line")
     amount = _amount(body["amount"]) if "amount" in body else None
     leg = Leg(
         processor_id=processor_id,

@@ -54,7 +54,9 @@ _ISSUES = {
     "parameter_missing": (400, "MISSING_REQUIRED_PARAMETER"),
     "resource_missing": (404, "INVALID_RESOURCE_ID"),
 }
+# The pipeline's names for two of the body's fields.
 _FIELDS = {"amount": "amount.value", "currency": "amount.currency_code"}
+_OUTSIDE_BODY = re.compile(r"id|capture_id|grant_type|(?:PayPal|Gateway)-[\w-]+")
 _NO_METADATA = " A PayPal refund has no metadata, so say why in a different note_to_payer."
 
 
@@ -111,14 +113,11 @@ class PayPalFormatter:
     def error(self, refusal: Refusal) -> Response:
         status, issue = _ISSUES.get(refusal.code, (refusal.status, refusal.code.upper()))
         message = refusal.message + (_NO_METADATA if refusal.code == "duplicate_refund" else "")
-        # The pipeline's names for the two are not PayPal's, but an unknown field's is the caller's.
-        renamed = {} if refusal.code == "parameter_unknown" else _FIELDS
-        field = {"field": renamed.get(refusal.param, refusal.param)} if refusal.param else {}
         error = {
             "name": _NAMES.get(status, "INVALID_REQUEST"),
             "message": message,
             "debug_id": refusal.details.get("id", "gateway"),
-            "details": [{"issue": issue, "description": message, **field}],
+            "details": [{"issue": issue, "description": message, **_field_at_fault(refusal)}],
             "gateway": refusal.details,
         }
         if status == 401:  # As the route for tokens words it.
@@ -136,3 +135,14 @@ class PayPalFormatter:
             },
             "create_time": iso(movement.sent_at or movement.created_at),
         }
+
+
+def _field_at_fault(refusal: Refusal) -> dict[str, str]:
+    """PayPal names one in the body by its JSON pointer."""
+    if not (name := refusal.param):
+        return {}
+    if refusal.code != "parameter_unknown":  # Or the name is the caller's, whatever it looks like.
+        if _OUTSIDE_BODY.fullmatch(name):
+            return {"field": name}
+        name = _FIELDS.get(name, name)
+    return {"field": "/" + name.replace(".", "/"), "location": "body"}
