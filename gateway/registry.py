@@ -4,7 +4,8 @@ A processor has parts in several layers, so an entry names them as entry points 
 imported when it is first needed.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
@@ -39,6 +40,9 @@ class ProcessorKind:
     sandbox: Part
     # Where `audit-refunds` and `selftest` look for its key.
     key_variable: str
+    # With no config, the environment variable for each other setting that it requires. A secret's
+    # is written `env:NAME`, and is read only when it is needed.
+    setting_variables: Mapping[str, str] = field(default_factory=dict)
     # What its customers' ids start with, if that tells them from any other processor's.
     customer_prefix: str | None = None
     # The facts that it never knows, and those that its own orders lack. `check` warns of both.
@@ -83,6 +87,7 @@ PROCESSORS = {
         selftest=Part("tools.selftest.paypal.suite:SUITE"),
         sandbox=Part("cli.sandboxes.paypal:stock"),
         key_variable="PAYPAL_CLIENT_SECRET",
+        setting_variables={"client_id": "PAYPAL_CLIENT_ID"},
         unknown_facts=("customer.age_days", "payment.is_subscription"),
     ),
     "adyen": ProcessorKind(
@@ -96,6 +101,10 @@ PROCESSORS = {
         selftest=Part("tools.selftest.adyen.suite:SUITE"),
         sandbox=Part("cli.sandboxes.adyen:stock"),
         key_variable="ADYEN_API_KEY",
+        setting_variables={
+            "merchant_account": "ADYEN_MERCHANT_ACCOUNT",
+            "webhook_secret": "env:ADYEN_HMAC_KEY",
+        },
         unknown_facts=(
             *("customer.age_days", "customer.email", "customer.id", "customer.metadata"),
             *("payment.country", "payment.is_subscription"),

@@ -7,13 +7,13 @@ from pydantic import ValidationError
 
 from gateway.config.processors import ProcessorSettings
 from gateway.config.values import Secret
-from gateway.processors.backtest import source_for
 from gateway.registry import PROCESSORS
 
 
 def from_environment(kind: str, base_url: str | None) -> ProcessorSettings:
-    """What the kind requires comes from the variables that its backtest source names."""
-    entry, variables = PROCESSORS[kind], dict(source_for(kind).setting_variables)
+    """What the kind requires comes from the variables that the registry names."""
+    entry = PROCESSORS[kind]
+    variables = dict(entry.setting_variables)
     table = {"kind": kind, "api_key": f"env:{entry.key_variable}"}
     if base_url:
         table["base_url"] = base_url

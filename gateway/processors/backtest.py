@@ -47,9 +47,6 @@ class BacktestSource(Protocol):
     """Makes only GET requests. Reads raise `Unavailable`, with a message that holds no key."""
 
     name: ClassVar[str]
-    # With no config, the environment variable for each setting that this kind requires. A secret's
-    # is written `env:NAME`, and is read only when it is needed.
-    setting_variables: ClassVar[Mapping[str, str]]
     # How to make a key that can read what a backtest needs, and nothing more.
     key_advice: ClassVar[str]
 

@@ -9,7 +9,6 @@ import typer
 
 from gateway.cli.common import warn
 from gateway.cli.sandboxes.stocked import Stocked
-from gateway.processors.backtest import source_for
 from gateway.registry import PROCESSORS
 from gateway.sandbox import SandboxServer, ShopSandbox
 from gateway.support.terminal import print_columns
@@ -44,7 +43,7 @@ async def serve(kind: str, port: int, webhook_url: str | None, stop: asyncio.Eve
 
 def _config_hint(kind: str, stocked: Stocked, url: str) -> str:
     key = PROCESSORS[kind].key_variable
-    named = source_for(kind).setting_variables.get("webhook_secret")
+    named = PROCESSORS[kind].setting_variables.get("webhook_secret")
     secret = named.removeprefix("env:") if named else f"{kind.upper()}_WEBHOOK_SECRET"
     table = {
         "kind": kind,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -44,7 +44,6 @@ def _as_refund(listed: Json) -> _Refund:
 
 class SquareBacktestSource:
     name: ClassVar[str] = "Square"
-    setting_variables: ClassVar[Mapping[str, str]] = {}
     key_advice: ClassVar[str] = (
         "Use a Square access token with PAYMENTS_READ, CUSTOMERS_READ and DISPUTES_READ."
     )

@@ -1,7 +1,7 @@
 """Stripe, as a backtest reads it: one request for each hundred refunds or disputes."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 from urllib.parse import urlencode
@@ -56,7 +56,6 @@ def _as_dispute(listed: dict[str, Any]) -> _Dispute:
 
 class StripeBacktestSource:
     name: ClassVar[str] = "Stripe"
-    setting_variables: ClassVar[Mapping[str, str]] = {}
     key_advice: ClassVar[str] = (
         "In Stripe's Dashboard, create a restricted key that can read charges and refunds, "
         "customers, disputes and balance transactions."

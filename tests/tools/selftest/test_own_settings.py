@@ -47,15 +47,19 @@ def given(address, monkeypatch):
     parts = {
         "settings": AcmeSettings,
         "adapter": type("Adapter", (Noting, SquareProcessor), {}),
-        "backtest": type(
-            "Source", (Noting, SquareBacktestSource), {"setting_variables": variables}
-        ),
+        "backtest": type("Source", (Noting, SquareBacktestSource), {}),
         "selftest": replace(
             suite_for("square"), fake_key_mark="pretend", needs_webhook_secret=True
         ),
     }
     loaded = {name: SimpleNamespace(load=lambda part=part: part) for name, part in parts.items()}
-    entry = replace(PROCESSORS["square"], brand="Acme", key_variable="ACME_KEY", **loaded)
+    entry = replace(
+        PROCESSORS["square"],
+        brand="Acme",
+        key_variable="ACME_KEY",
+        setting_variables=variables,
+        **loaded,
+    )
     monkeypatch.setitem(PROCESSORS, "acme", entry)
     for name, value in {"KEY": KEY, "CLIENT_ID": "from-env", "HMAC_KEY": "00ff00ff"}.items():
         monkeypatch.setenv(f"ACME_{name}", value)
