@@ -1,8 +1,9 @@
 """The Adyen side of the sandbox, modelled on Checkout v72 and the standard webhooks.
 
 It answers `POST` to `/payments`, `/payments/{psp}/refunds`, `/payments/{psp}/reversals` and
-`/paymentMethods`, under any version, and writes the payment accounting report. A well-formed refund
-is always `received`: only a webhook tells its outcome.
+`/paymentMethods`, under any version. A well-formed refund is always `received`: only a webhook
+tells its outcome. `GET /report.csv`, which is not one of Adyen's routes, gives the payment
+accounting report.
 
 What it assumes beyond Adyen's documents:
 

@@ -7,11 +7,13 @@ import json
 import re
 
 from gateway.sandbox.adyen.merchant import Merchant, Payment
+from gateway.sandbox.adyen.report import ZONE, write_csv
 from gateway.sandbox.faults import ErrorBeforeCommit, RateLimit
 from gateway.sandbox.harness import Work, already
 from gateway.sandbox.messages import Json, RecordedRequest, Response
 from gateway.sandbox.webhooks import Webhook, encode_event
 
+REPORT_PATH = "/report.csv"
 _ROUTE = re.compile(r"/v\d+/(?:(payments|paymentMethods)|payments/([^/]+)/(refunds|reversals))")
 _REVERSAL_FIELDS = {"applicationInfo", "merchantAccount", "reference"}
 _ECHOED = ("amount", "capturePspReference", "lineItems", "merchantRefundReason", "splits", "store")
@@ -102,6 +104,9 @@ class AdyenApi:
         return response
 
     def _execute(self, request: RecordedRequest) -> Response:
+        if (request.method, request.path) == ("GET", REPORT_PATH):
+            report = write_csv(self._merchant.booked(), ZONE, shopper_columns=True)
+            return Response(200, {"Content-Type": "text/csv; charset=utf-8"}, report.encode())
         route, body = _ROUTE.fullmatch(request.path), request.params
         if route is None or request.method != "POST":
             raise ApiError(404, "HTTP Status Response - Not Found")

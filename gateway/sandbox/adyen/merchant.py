@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from gateway.sandbox.adyen.report import Booking
+from gateway.sandbox.adyen.report import ZONE, Booking
 from gateway.sandbox.messages import Json
 from gateway.sandbox.webhooks import Outbox
 
@@ -73,6 +73,11 @@ class Merchant:
 
     def new_id(self) -> str:
         return "".join(self._random.choices(string.ascii_uppercase + string.digits, k=16))
+
+    def booked(self) -> list[Booking]:
+        """So far. A settlement is entered ahead of its time."""
+        now = self.clock()
+        return [one for one in self.bookings if one.at <= now]
 
     def modification(
         self,
@@ -202,7 +207,7 @@ class Merchant:
             extra["originalReference"] = payment.id
         if isinstance(subject, Modification):
             extra["additionalData"] = dict(subject.additional_data)
-        when = datetime.fromtimestamp(at, ZoneInfo("Europe/Amsterdam"))
+        when = datetime.fromtimestamp(at, ZoneInfo(ZONE))
         item = {
             "amount": {"currency": subject.currency, "value": subject.amount},
             "eventCode": event,

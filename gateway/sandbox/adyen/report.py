@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+ZONE = "Europe/Amsterdam"
 _RECEIVED, _AUTHORISED = "Received (PC)", "Authorised (PC)"
 _CAPTURED, _PAYABLE = "Captured (PC)", "Payable (SC)"
 _COLUMNS = (

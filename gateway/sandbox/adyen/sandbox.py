@@ -13,7 +13,7 @@ from gateway.sandbox.adyen.merchant import (
     Modification,
     Payment,
 )
-from gateway.sandbox.adyen.report import write_csv
+from gateway.sandbox.adyen.report import ZONE, write_csv
 from gateway.sandbox.arguments import Reference, id_of, require_one_of, require_positive
 from gateway.sandbox.harness import Sandbox
 from gateway.sandbox.messages import Json
@@ -168,14 +168,13 @@ class AdyenSandbox(Sandbox):
         since: float | None = None,
         until: float | None = None,
         *,
-        zone: str = "Europe/Amsterdam",
+        zone: str = ZONE,
         shopper_columns: bool = True,
     ) -> str:
         """The payment accounting report of what was booked from `since` to just before `until`."""
         start, end = since or 0, math.inf if until is None else until
         with self._lock:
-            now, bookings = self._merchant.clock(), self._merchant.bookings
-            booked = [one for one in bookings if start <= one.at < end and one.at <= now]
+            booked = [one for one in self._merchant.booked() if start <= one.at < end]
             return write_csv(booked, zone, shopper_columns)
 
     @staticmethod
