@@ -9,20 +9,23 @@ import typer
 
 from gateway.cli.common import warn
 from gateway.cli.sandboxes.stocked import Stocked
-from gateway.registry import PROCESSORS
+from gateway.processors.base import HasOrders
+from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.sandbox import SandboxServer, ShopSandbox
 from gateway.support.terminal import print_columns
 
 _POST_EVERY_SECONDS = 1
+
+# A gateway serves nothing until it has read the history of every processor.
+_IN_PLACE_OF_DEFAULT = f"""
+# Remove the [processors.{DEFAULT_KIND}] that `init` writes, unless that can be reached too."""
 
 _ORDERS_HINT = """
 To try orders, export ORDERS_SECRET={secret} and add:
 
 [orders]
 url = "{url}"
-secret = "env:ORDERS_SECRET"
-
-Or write only source = "processor" under [orders]."""
+secret = "env:ORDERS_SECRET\""""
 
 
 async def serve(kind: str, port: int, webhook_url: str | None, stop: asyncio.Event) -> None:
@@ -33,11 +36,20 @@ async def serve(kind: str, port: int, webhook_url: str | None, stop: asyncio.Eve
         typer.echo(f"A fake {entry.brand} is at {running.url}, with the key {stocked.api_key}.\n")
         print_columns(stocked.listing)
         typer.echo(_config_hint(kind, stocked, running.url))
+        if stocked.hint:
+            typer.echo("\n" + stocked.hint.format(url=running.url, key=stocked.api_key))
         typer.echo(_ORDERS_HINT.format(url=running.url + shop.path, secret=shop.secret))
+        if issubclass(entry.adapter.load(), HasOrders):
+            typer.echo('\nOr write only source = "processor" under [orders].')
         if webhook_url:
             posting = (running, webhook_url, stocked.webhook_secret)
             # A daemon, so that a gateway which never answers cannot hold up a stop.
             threading.Thread(target=_post_webhooks, args=posting, daemon=True).start()
+        elif stocked.needs_webhooks:
+            warn(
+                f"a gateway hears of {entry.brand}'s payments and refunds by webhook, and none "
+                f"will be sent. Start this again with --webhook-url http://127.0.0.1:8400/hooks/{kind}"
+            )
         await stop.wait()
 
 
@@ -57,7 +69,8 @@ def _config_hint(kind: str, stocked: Stocked, url: str) -> str:
     return "\n".join(
         [
             f"\nTo use it, export {exports} and add:",
-            f"\n[processors.{kind}]",
+            "" if kind == DEFAULT_KIND else _IN_PLACE_OF_DEFAULT,
+            f"[processors.{kind}]",
             *(f"{name} = {json.dumps(value)}" for name, value in table.items()),
         ]
     )

@@ -3,22 +3,17 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from gateway.cli.sandboxes.stocked import Stocked
+from gateway.cli.sandboxes.stocked import GOODS, Stocked
 from gateway.sandbox import ShopSandbox, SquareSandbox
 
 # For the payments that are made through the API, and their refunds.
 _SETTLE_SECONDS = 5
-_TILL = (
-    ("BEANS", "bag of beans", 1800),
-    ("CLASS", "tasting class", 9500),
-    ("GRINDER", "hand grinder", 24000),
-)
 
 
 def stock(shop: ShopSandbox) -> Stocked:
     square = SquareSandbox(settle_seconds=_SETTLE_SECONDS)
     rows: list[list[Any]] = [["PAYMENT", "AMOUNT", "CURRENCY", "SKU", "NOTE"]]
-    for number, (sku, note, amount) in enumerate(_TILL, 1):
+    for number, (sku, note, amount) in enumerate(GOODS, 1):
         customer = square.add_customer(email=f"visitor{number}@example.com")
         order = square.add_order([{"sku": sku, "name": note, "amount": amount}])
         square.set_fulfillments(order, [{"type": "PICKUP", "state": "COMPLETED"}], "COMPLETED")
