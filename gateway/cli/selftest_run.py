@@ -81,15 +81,14 @@ def run(options: Options) -> None:
 def _target(options: Options, config: Config | None) -> Target:
     settings = _settings(options, config)
     suite = suite_for(settings.kind)
-    if not suite.needs_webhook_secret:
-        settings = settings.model_copy(update={"webhook_secret": []})
+    # No processor can reach the gateway on trial, so a config's secret need not be readable.
+    settings = settings.model_copy(update={"webhook_secret": [], **suite.settings})
     try:
         key = settings.api_key.reveal()
     except ValueError as error:
         wrong_usage(f"{error}.\n{suite.key_advice}")
     try:
-        signing = (("webhook_secret", secret) for secret in settings.webhook_secret)
-        secrets = processor_settings.reveal([*settings.own_secrets(), *signing])
+        secrets = processor_settings.reveal(settings.own_secrets())
     except ValueError as error:
         wrong_usage(str(error))
     is_fake = suite.fake_key_mark and suite.fake_key_mark in key.lower()
@@ -194,8 +193,11 @@ def _summarise(report: Report, target: Target) -> None:
         if names:
             listed = "." if status is Status.PASSED else f": {', '.join(names)}."
             typer.echo(f"{len(names)} {status}{listed}")
+    suite = suite_for(target.kind)
+    if suite.caveat:
+        typer.echo(suite.caveat)
     if any("permission" in (result.reason or "") for result in report.results):
-        typer.echo(suite_for(target.kind).key_advice)
+        typer.echo(suite.key_advice)
     if report.counts[Status.NOT_SEEN]:
         typer.echo("To try one again for longer, pass --only CHECK --wait SECONDS.")
     if not report.is_real:

@@ -136,6 +136,11 @@ class Checklist(list[Check]):
 
         self.append(Check(name, kind, claim, skip))
 
+    def named(self, *names: str) -> list[Check]:
+        """For a processor of which the others do not hold."""
+        by_name = {check.name: check for check in self}
+        return [by_name[name] for name in names]
+
     def _adding(self, kind: Kind, claim: str, *, goes_last: bool) -> Callable[[Step], Step]:
         def add(step: Step) -> Step:
             name = step.__name__.replace("_", "-")

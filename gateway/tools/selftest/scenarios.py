@@ -191,10 +191,14 @@ async def expect_found(till: Till, gateway: Trial, by: str, value: str, payment_
     goes_last=True,
 )
 async def reconciled(till: Till, gateway: Trial) -> None:
+    await expect_reconciled(till, gateway, _RECONCILED)
+
+
+async def expect_reconciled(till: Till, gateway: Trial, span: timedelta) -> None:
     sale = await till.sell(2000)
     await expect_paid(till, sale, await gateway.agent.create_refund(sale.id, 500), 500)
     context = gateway.context
-    period = Period(context.clock() - _RECONCILED, context.clock() + _RECONCILED)
+    period = Period(context.clock() - span, context.clock() + _RECONCILED)
 
     async def compared() -> int:
         return (await patiently(lambda: reconcile(context, period, repair=True))).compared

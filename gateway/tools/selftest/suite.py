@@ -1,7 +1,7 @@
 """All that the self-test has for one kind of processor. The registry leads to it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gateway.registry import PROCESSORS
 from gateway.tools.selftest.checks import Check
@@ -20,8 +20,10 @@ class Suite:
     # For a kind whose keys do not tell: a word that its fake's key has, and no real one. On a
     # loopback address it stands for `live = false`. The address alone may be a tunnel.
     fake_key_mark: str | None = None
-    # Otherwise the gateway on trial gets none, and a config's need not be readable.
-    needs_webhook_secret: bool = False
+    # Settings that the gateway on trial has, whatever a config says.
+    settings: Mapping[str, object] = field(default_factory=dict)
+    # For the summary, where a pass would otherwise be taken for more than it is.
+    caveat: str | None = None
 
 
 def suite_for(kind: str) -> Suite:

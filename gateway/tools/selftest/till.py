@@ -13,7 +13,7 @@ from typing import Any, Literal, NoReturn
 import httpx
 
 from gateway.support.http import NoAnswer, exchange
-from gateway.tools.selftest.checks import Blocked, Failed, NotPassed, Patience, persist
+from gateway.tools.selftest.checks import Blocked, Failed, NotPassed, Patience, Skipped, persist
 from gateway.tools.selftest.target import Target
 
 RefundState = Literal["pending", "succeeded", "failed"]
@@ -105,6 +105,8 @@ class Till(ABC):
     currency = "USD"
     # The longest label that the gateway gives a refund.
     label_length: int
+    # Of a till that signs webhooks in the processor's place, for the gateway on trial.
+    webhook_secret = ""
 
     def __init__(
         self, target: Target, transport: httpx.AsyncBaseTransport, patience: Patience
@@ -119,8 +121,9 @@ class Till(ABC):
     async def open(self) -> None:
         """The first call, which only reads. If it raises `NotPassed`, nothing can be checked."""
 
-    @abstractmethod
-    async def add_buyer(self) -> Buyer: ...
+    async def add_buyer(self) -> Buyer:
+        """Made up, unless the processor keeps customers."""
+        return Buyer(unique(), new_email())
 
     @abstractmethod
     async def sell(
@@ -130,7 +133,7 @@ class Till(ABC):
 
     @abstractmethod
     async def ask_for_refund(
-        self, sale: Sale, amount: int, *, key: str | None = None, label: str = "selftest"
+        self, sale: Sale, amount: int, *, key: str | None = None, label: str | None = None
     ) -> Answer:
         """Straight from the processor, as the gateway would ask."""
 
@@ -138,28 +141,8 @@ class Till(ABC):
     def refund_in(self, answer: Answer) -> Refund: ...
 
     @abstractmethod
-    async def refunds_of(self, sale: Sale) -> list[Refund]: ...
-
-    @abstractmethod
-    async def refunded(self, sale: Sale) -> int:
-        """The total that the payment itself shows."""
-
-    @abstractmethod
-    async def is_disputed(self, sale: Sale) -> bool: ...
-
-    @abstractmethod
-    async def is_settled(self, sale: Sale) -> bool: ...
-
-    @abstractmethod
-    async def is_searchable(self, sale: Sale) -> bool:
-        """Whether the processor's indexes have caught up with the sale and its buyer."""
-
-    @abstractmethod
     def is_refusal(self, answer: Answer) -> bool:
         """Whether it is of a kind that the gateway takes as proof that nothing was paid."""
-
-    @abstractmethod
-    def is_key_conflict(self, answer: Answer) -> bool: ...
 
     @abstractmethod
     def _complaint(self, body: Json) -> str: ...
@@ -167,11 +150,36 @@ class Till(ABC):
     @abstractmethod
     def _is_about_form(self, body: Json) -> bool: ...
 
+    # What only some processors tell. A check that asks one of the others is skipped.
+
+    async def refunds_of(self, sale: Sale) -> list[Refund]:
+        raise self._untold("which refunds a payment has")
+
+    async def refunded(self, sale: Sale) -> int:
+        """The total that the payment itself shows."""
+        raise self._untold("a payment's refunded total")
+
+    async def is_disputed(self, sale: Sale) -> bool:
+        raise self._untold("whether a payment is disputed")
+
+    async def is_settled(self, sale: Sale) -> bool:
+        raise self._untold("whether a payment has settled")
+
+    async def is_searchable(self, sale: Sale) -> bool:
+        """Whether the processor's indexes have caught up with the sale and its buyer."""
+        raise self._untold("of a new payment in a search")
+
+    def is_key_conflict(self, answer: Answer) -> bool:
+        raise self._untold("that a key was used with other parameters")
+
+    def _untold(self, what: str) -> Skipped:
+        return Skipped(f"{self.name} does not tell {what}.")
+
     async def _credentials(self) -> Mapping[str, str]:
         """The headers that say who is calling."""
         return {"Authorization": f"Bearer {self._target.key}"}
 
-    async def refund(self, sale: Sale, amount: int, label: str = "selftest") -> Refund:
+    async def refund(self, sale: Sale, amount: int, label: str | None = None) -> Refund:
         return self.refund_in(await self.ask_for_refund(sale, amount, label=label))
 
     async def expect_refunds(self, sale: Sale, *amounts: int) -> list[Refund]:
@@ -199,15 +207,24 @@ class Till(ABC):
     async def _call(
         self, method: str, target: str, headers: Mapping[str, str], body: str | None = None
     ) -> Answer:
+        """Raises `Blocked` if there is no answer, or if the key is not good for the call."""
+        return self._permitted(await self._answer_to(method, target, headers, body))
+
+    def _permitted(self, answer: Answer) -> Answer:
+        if answer.status == 401:
+            raise Blocked(f"{self.name} rejected the key. {answer.summary}")
+        if answer.status == 403:
+            raise Blocked(f"The key lacks a permission. {answer.summary}")
+        return answer
+
+    async def _answer_to(
+        self, method: str, target: str, headers: Mapping[str, str], body: str | None = None
+    ) -> Answer:
         """Every POST has an idempotency key, so any call can be made again. Raises `Blocked`."""
         answer = await persist(
             lambda: self._attempt(method, target, headers, body),
             lambda answer: answer.status in _TRY_AGAIN,
         )
-        if answer.status == 401:
-            raise Blocked(f"{self.name} rejected the key. {answer.summary}")
-        if answer.status == 403:
-            raise Blocked(f"The key lacks a permission. {answer.summary}")
         if answer.status in _TRY_AGAIN:
             raise Blocked(answer.summary)
         return answer

@@ -40,10 +40,11 @@ public_url = "{url}"
 source = "fixed"
 usd_per_unit = {{ {currency} = "{rate}" }}
 
-# All but its key gives way to the target's settings.
+# All but its secrets give way to the target's settings.
 [processors.tested]
 kind = "stripe"
 api_key = "file:processor.key"
+webhook_secret = {webhook_secrets}
 
 [agents.agent]
 key_sha256 = ["{hashes[agent]}"]
@@ -102,6 +103,7 @@ class Trial:
             )
             for key in (gateway.keys[AGENT], gateway.keys[APPROVER])
         )
+        self.agent_key = gateway.keys[AGENT]
         self._http = http
         self._till = till
         self._starting: asyncio.Task[list[Probe]] | None = None
@@ -174,7 +176,8 @@ async def on_trial(target: Target, till: Till) -> AsyncIterator[Trial]:
     ):
         config = gateway.configure(
             _CONFIG,
-            {"processor.key": target.key, "rules.toml": _RULES},
+            {"processor.key": target.key, "hook.key": till.webhook_secret, "rules.toml": _RULES},
+            webhook_secrets=json.dumps(["file:hook.key"] if till.webhook_secret else []),
             actions=json.dumps(list(ActionKind) if target.kind == "stripe" else []),
             currency=till.currency,
             # A minor unit is worth a cent, so that the rules fall alike in any currency.
@@ -194,8 +197,9 @@ async def on_trial(target: Target, till: Till) -> AsyncIterator[Trial]:
 def _aimed_at(target: Target, config: Config) -> Config:
     """In memory, so that the proxy's password is written nowhere, and any kind's settings fit."""
     name, own = Trial.account.processor_id, config.settings.server
-    key = config.settings.processors[name].api_key
-    tested = target.settings.model_copy(update={"api_key": key, "base_url": target.url})
+    written = config.settings.processors[name]
+    secrets = {"api_key": written.api_key, "webhook_secret": written.webhook_secret}
+    tested = target.settings.model_copy(update={**secrets, "base_url": target.url})
     if proxy := target.proxy:
         own = own.model_copy(update={"outbound_proxy": proxy, "no_proxy": proxy.no_proxy})
     changes = {"server": own, "processors": {name: tested}}

@@ -6,10 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 from gateway.registry import PROCESSORS
-from gateway.sandbox import SandboxServer, SquareSandbox, StripeSandbox
+from gateway.sandbox import AdyenSandbox, PayPalSandbox, SandboxServer, SquareSandbox, StripeSandbox
 
-KEYS = {"stripe": "sk_test_51SelfTest0123456789", "square": "square_sandbox_token"}
-VARIABLES = {"stripe": "STRIPE_API_KEY", "square": "SQUARE_ACCESS_TOKEN"}
+KEYS = {
+    "stripe": "sk_test_51SelfTest0123456789",
+    "square": "square_sandbox_token",
+    "paypal": "paypal_sandbox_secret",
+    "adyen": "adyen_sandbox_key",
+}
+VARIABLES = {kind: entry.key_variable for kind, entry in PROCESSORS.items()}
 
 
 @dataclass
@@ -29,7 +34,10 @@ def kind():
 
 @pytest.fixture
 def sandbox(kind):
-    return StripeSandbox(KEYS[kind]) if kind == "stripe" else SquareSandbox(settle_seconds=2)
+    if kind == "square":
+        return SquareSandbox(settle_seconds=2)
+    fakes = {"stripe": StripeSandbox, "paypal": PayPalSandbox, "adyen": AdyenSandbox}
+    return fakes[kind](KEYS[kind])
 
 
 @pytest.fixture
@@ -40,6 +48,9 @@ def address(sandbox, kind, monkeypatch):
             suite = replace(entry.selftest.load(), test_address=f"{server.url}/default")
             monkeypatch.setattr(f"gateway.{entry.selftest.where.replace(':', '.')}", suite)
             monkeypatch.delenv(entry.key_variable, raising=False)
+        monkeypatch.setenv("PAYPAL_CLIENT_ID", "paypal_sandbox_client")
+        monkeypatch.setenv("ADYEN_MERCHANT_ACCOUNT", "SandboxShop")
+        monkeypatch.delenv("ADYEN_HMAC_KEY", raising=False)
         yield server.url
 
 

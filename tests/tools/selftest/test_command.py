@@ -48,6 +48,8 @@ def write_config(directory, address, *, key=KEYS["stripe"], server=""):
         ("stripe", "sk_org_0123456789", "not a test-mode key"),
         ("stripe", "pk_test_0123456789", "restricted or secret key"),
         ("square", "EAAAl0123456789", "may be for production"),
+        ("paypal", "EGnHDxD0123456789", "may be for production"),
+        ("adyen", "AQEyhmfx0123456789", "may be for production"),
     ],
 )
 def test_a_key_that_may_be_live_is_refused_before_any_call(
@@ -68,10 +70,15 @@ def test_a_key_that_may_be_live_is_refused_before_any_call(
         ("square", "https://connect.squareup.com"),
         ("square", "https://connect.squareupsandbox.com.example.com"),
         ("square", None),
+        ("paypal", "https://api-m.paypal.com"),
+        ("paypal", None),
+        ("adyen", "https://1797a841fbb37ca7-shop-checkout-live.adyenpayments.com/checkout"),
         ("stripe", "http://stripe.example.com"),
     ],
 )
-def test_an_address_for_production_or_in_the_clear_makes_no_target(kind, address):
+def test_an_address_for_production_or_in_the_clear_makes_no_target(kind, address, monkeypatch):
+    monkeypatch.setenv("PAYPAL_CLIENT_ID", "client")
+    monkeypatch.setenv("ADYEN_MERCHANT_ACCOUNT", "Shop")
     settings, test_address = from_environment(kind, address), suite_for(kind).test_address
 
     with pytest.raises(ValueError, match=r"production|unencrypted"):

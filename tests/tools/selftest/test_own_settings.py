@@ -48,9 +48,7 @@ def given(address, monkeypatch):
         "settings": AcmeSettings,
         "adapter": type("Adapter", (Noting, SquareProcessor), {}),
         "backtest": type("Source", (Noting, SquareBacktestSource), {}),
-        "selftest": replace(
-            suite_for("square"), fake_key_mark="pretend", needs_webhook_secret=True
-        ),
+        "selftest": replace(suite_for("square"), fake_key_mark="pretend"),
     }
     loaded = {name: SimpleNamespace(load=lambda part=part: part) for name, part in parts.items()}
     entry = replace(
@@ -98,7 +96,7 @@ def options(origin, address, tmp_path):
 def test_the_gateway_on_trial_gets_them(command, sandbox, given, origin, options):
     command(*options, "--only", "paid", exits=0)
 
-    assert ("tested", origin, ["ACME_HMAC_KEY"]) in given
+    assert ("tested", origin, []) in given
     assert [refund["amount_money"]["amount"] for refund in sandbox.refunds()] == [500]
 
 
@@ -114,16 +112,9 @@ def test_an_audit_gets_them_and_reads_no_webhook_secret(
     assert [client_id for _, client_id, _ in given] == [origin]
 
 
-@pytest.mark.parametrize(
-    ("name", "variable"),
-    [
-        ("selftest", "ACME_CLIENT_ID"),
-        ("selftest", "ACME_HMAC_KEY"),
-        ("audit-refunds", "ACME_CLIENT_ID"),
-    ],
-)
-def test_a_missing_one_is_named(cli, sandbox, address, given, monkeypatch, name, variable):
-    monkeypatch.delenv(variable)
+@pytest.mark.parametrize("name", ["selftest", "audit-refunds"])
+def test_a_missing_one_is_named(cli, sandbox, address, given, monkeypatch, name):
+    monkeypatch.delenv(variable := "ACME_CLIENT_ID")
 
     assert variable in cli(name, "--processor", "acme", "--base-url", address, exits=2).output
     assert sandbox.requests == []
@@ -140,9 +131,7 @@ def test_a_local_address_does_not_make_a_key_a_test_key(
     assert sandbox.requests == []
 
 
-def test_a_kind_that_needs_no_webhook_secret_does_not_read_its_configs(
-    command, sandbox, address, monkeypatch, tmp_path
-):
+def test_a_configs_webhook_secret_is_not_read(command, sandbox, address, monkeypatch, tmp_path):
     monkeypatch.setenv("ACME_KEY", KEY)
 
     command(*write_config(tmp_path, address, "square", ""), "--only", "paid", exits=0)

@@ -122,7 +122,7 @@ class SquareTill(Till):
         amount: int,
         *,
         key: str | None = None,
-        label: str = "selftest",
+        label: str | None = None,
         version: str | None = None,
     ) -> Answer:
         fields = {
@@ -130,7 +130,7 @@ class SquareTill(Till):
             "idempotency_key": (key or unique()).ljust(43, "0"),
             "payment_id": sale.id,
             "amount_money": self.money(amount),
-            "reason": label,
+            "reason": label or "selftest",
             **({"payment_version_token": version} if version else {}),
         }
         return await self.post("refunds", fields)

@@ -172,9 +172,9 @@ class StripeTill(Till):
         return Sale(intent["latest_charge"], amount, buyer, order)
 
     async def ask_for_refund(
-        self, sale: Sale, amount: int, *, key: str | None = None, label: str = "selftest"
+        self, sale: Sale, amount: int, *, key: str | None = None, label: str | None = None
     ) -> Answer:
-        params = {"charge": sale.id, "amount": amount, "metadata[selftest]": label}
+        params = {"charge": sale.id, "amount": amount, "metadata[selftest]": label or "selftest"}
         return await self.post("refunds", params, key=key)
 
     # What Stripe holds.
