@@ -47,9 +47,6 @@ class BacktestSource(Protocol):
     """Posts nothing but a request for a token. Reads raise `Unavailable`, and quote no key."""
 
     name: ClassVar[str]
-    # With no config, the environment variable for each setting that this kind requires. A secret's
-    # is written `env:NAME`, and is read only when it is needed.
-    setting_variables: ClassVar[Mapping[str, str]]
     # How to make a key that can read what a backtest needs, and nothing more.
     key_advice: ClassVar[str]
 
