@@ -71,3 +71,5 @@ class UnknownOrder:
 
     # A sentence for agents and approvers. It quotes nothing from the source.
     reason: str
+    # Asking again will not help.
+    is_for_good: bool = False

@@ -93,7 +93,7 @@ _STORED_FIELDS: dict[type, str] = {
     HashedPayer: "customer email card verified",
     Order: "id currency lines status delivered_at facts",
     OrderLine: "sku quantity amount name category status refunded",
-    UnknownOrder: "reason",
+    UnknownOrder: "reason is_for_good",
     Standing: """currency order problem balances refunded unexplained_before claim_kind claimed
         amount objection""",
     Balance: "sku name quantity paid left units_left",

@@ -28,7 +28,7 @@ class ProcessorOrders:
             await payment
             brand = PROCESSORS[processor.kind].brand
             reason = f"{brand} never says what a payment bought, so only the shop could."
-            return BadOrder("unreadable", reason).reported(leg.processor_id)
+            return UnknownOrder(reason, is_for_good=True)
         if early := processor.read_order_early(leg):
             # The payment is awaited even after a failure, which a mistyped id would explain.
             found, paid = await self._within_timeout(early), await payment

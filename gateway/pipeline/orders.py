@@ -86,10 +86,11 @@ def check_on_one_order(request: RefundRequest, payments: Sequence[Payment]) -> N
 
 
 def check_can_be_priced(request: RefundRequest, payments: Sequence[Payment]) -> None:
-    """A claim with no amount never falls back on the remainder. Raises `Unavailable`."""
+    """A claim with no amount never falls back on the remainder. Raises `GatewayError`."""
     order = payments[0].order
     if request.claim and request.claim.sets_amount and isinstance(order, UnknownOrder):
-        raise Unavailable(f"The order is needed for the amount. {order.reason}")
+        message = f"The order is needed for the amount. {order.reason}"
+        raise InvalidRequest(message, param="amount") if order.is_for_good else Unavailable(message)
 
 
 async def with_order(context: Context, payment: Payment) -> Payment:
@@ -135,10 +136,10 @@ async def _link(context: Context, leg: Leg) -> None:
         order = None
     except Unavailable as error:
         order = UnknownOrder(str(error))
-    if isinstance(order, UnknownOrder):
+    if isinstance(order, UnknownOrder) and not order.is_for_good:
         context.order_reads.note_failure(payment_id)
         return
     # One with no order is linked to itself.
-    key = balances.order_key(context, order) if order else payment_id
+    key = balances.order_key(context, order) if isinstance(order, Order) else payment_id
     await context.ledger.write(lambda tx: postings.link_order(tx, processor.id, payment_id, key))
     context.order_reads.note_success(payment_id)

@@ -4,6 +4,7 @@ import pytest
 
 from gateway.config import load_config
 from gateway.config.rule_advice import advice
+from gateway.pipeline import link_unpriced
 from gateway.sandbox import ErrorBeforeCommit
 from gateway.sandbox.paypal.records import Unit
 from tests.helpers.api import data, error
@@ -132,10 +133,10 @@ def test_an_order_that_is_wrong_or_gone_is_unknown(gateway, paypal, api, monkeyp
 
 def test_the_probe_finds_an_app_that_cannot_read_orders(gateway, paypal):
     def problems():
-        probes = gateway.run(gateway.runtime.context.processors["paypal"].probe_orders())
-        return [probe.problem for probe in probes]
+        probes = gateway.run(gateway.runtime.context.processors["paypal"].probe())
+        return [probe.problem for probe in probes if probe.problem]
 
-    assert problems() == [None]
+    assert problems() == []
     paypal.revoke_scope("orders")
     assert "Accept payments" in problems()[0]
 
@@ -144,7 +145,7 @@ def test_at_adyen_every_order_is_unknown(deployment, adyen, api):
     deployment.start(rules=[], orders=FROM_PROCESSOR)
     payment = adyen.pay(5000)
 
-    unpriced = error(claim(api, payment, A=1), 503, "gateway_unavailable")
+    unpriced = error(claim(api, payment, A=1), 400, "validation_error")
     held = data(claim(api, payment, 1000, A=1), 202)
     data(api.refund(payment, 700), 201)
     deployment.start(rules=[NEEDS_STATUS | {"when": "order.exists"}])
@@ -153,6 +154,16 @@ def test_at_adyen_every_order_is_unknown(deployment, adyen, api):
     assert "Adyen never says what a payment bought" in unpriced["message"]
     assert [one["rules"][0]["id"] for one in (held, assumed)] == [UNVERIFIED, "sent"]
     assert adyen.paid() == [700]
+
+
+def test_a_claim_at_adyen_does_not_hold_up_others_for_good(deployment, paypal, adyen, api):
+    deployment.start(rules=[], orders=FROM_PROCESSOR)
+    held = data(claim(api, adyen.pay(5000, email="ann@example.com"), 1000, A=1), 202)
+    deployment.approve(held["id"])
+    deployment.run(link_unpriced(deployment.runtime.context, "adyen"))
+    items = [{"sku": "A", "unit_amount": 1000, "quantity": 4}]
+
+    data(claim(api, paypal.add_capture(2000, email="ann@example.com", items=items), A=1), 201)
 
 
 def test_check_says_what_each_lacks(deployment, paypal, adyen):

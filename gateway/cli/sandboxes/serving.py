@@ -9,7 +9,6 @@ import typer
 
 from gateway.cli.common import warn
 from gateway.cli.sandboxes.stocked import Stocked
-from gateway.processors.base import HasOrders
 from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.sandbox import SandboxServer, ShopSandbox
 from gateway.support.terminal import print_columns
@@ -39,7 +38,7 @@ async def serve(kind: str, port: int, webhook_url: str | None, stop: asyncio.Eve
         if stocked.hint:
             typer.echo("\n" + stocked.hint.format(url=running.url, key=stocked.api_key))
         typer.echo(_ORDERS_HINT.format(url=running.url + shop.path, secret=shop.secret))
-        if issubclass(entry.adapter.load(), HasOrders):
+        if entry.has_orders:
             typer.echo('\nOr write only source = "processor" under [orders].')
         if webhook_url:
             posting = (running, webhook_url, stocked.webhook_secret)

@@ -147,7 +147,8 @@ class PayPalProcessor:
         return await probes.probe(self.api, self._transactions.clock)
 
     async def probe_orders(self, accounts: Sequence[str] = ()) -> list[Probe]:
-        return await orders.probe(self.api)
+        """Every refund reads its order, so `probe` has tried that."""
+        return []
 
     def _reading(self, what: str) -> AbstractContextManager[None]:
         return failing_closed(self.id, "PayPal", what)

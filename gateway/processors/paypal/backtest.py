@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -74,7 +74,6 @@ class _DisputePage(BaseModel):
 
 class PayPalBacktestSource:
     name: ClassVar[str] = "PayPal"
-    setting_variables: ClassVar[Mapping[str, str]] = {"client_id": "PAYPAL_CLIENT_ID"}
     key_advice: ClassVar[str] = _KEY_ADVICE
 
     def __init__(

@@ -13,11 +13,9 @@ from gateway.domain.money import decimals
 from gateway.domain.orders import SHIPPING, Order, OrderLine
 from gateway.domain.payments import Payment
 from gateway.domain.standing import spread
-from gateway.processors.base import Probe
 from gateway.processors.paypal import objects
 from gateway.processors.paypal.amounts import Amount, places
 from gateway.processors.paypal.api import PayPalApi
-from gateway.support.http import NoAnswer
 
 HANDLING = "handling"
 INSURANCE = "insurance"
@@ -87,15 +85,6 @@ async def read(api: PayPalApi, payment: Payment) -> Order | None:
             lines=tuple(_lines(unit)),
         )
     raise ValueError("it does not show this capture yet")
-
-
-async def probe(api: PayPalApi) -> list[Probe]:
-    try:
-        await api.retrieve(objects.ORDERS, "0" * 17)
-    except (NoAnswer, ValueError):
-        problem = 'PayPal did not let it. Check that the app has the feature "Accept payments".'
-        return [Probe("read orders", problem)]
-    return [Probe("read orders")]
 
 
 def _lines(unit: _Unit) -> list[OrderLine]:

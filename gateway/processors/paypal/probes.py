@@ -11,8 +11,9 @@ from gateway.support.http import NoAnswer
 
 _KEY = "use the key"
 _HINT = 'A sandbox app needs base_url = "https://api-m.sandbox.paypal.com".'
-# No capture has this id, so a refund of it can only be refused: as missing, or as forbidden.
-_NO_CAPTURE = f"{objects.CAPTURES}/{'0' * 17}"
+# Nothing has this id, so a call about it can only be refused: as missing, or as forbidden.
+_NO_ID = "0" * 17
+_NO_CAPTURE = f"{objects.CAPTURES}/{_NO_ID}"
 
 
 async def probe(api: PayPalApi, clock: Clock) -> list[Probe]:
@@ -22,6 +23,7 @@ async def probe(api: PayPalApi, clock: Clock) -> list[Probe]:
     # What is tested, the app's feature behind it, the answer of one that has it, and the call.
     for what, feature, expected, call in (
         ("read payments and refunds", "Accept payments", 404, ("GET", _NO_CAPTURE, "")),
+        ("read orders", "Accept payments", 404, ("GET", f"{objects.ORDERS}/{_NO_ID}", "")),
         ("make refunds", "Accept payments", 404, ("POST", f"{_NO_CAPTURE}/refund", a_cent)),
         ("read disputes", "Customer disputes", 200, ("GET", objects.DISPUTES, "page_size=1")),
         (
