@@ -224,6 +224,8 @@ class Payment:
     def payer_id(self) -> str:
         """Who paid: the customer's id; for a guest, the email, else the card, else the payment."""
         payer = self.payer
+        if payer.hashed:
+            return payer.hashed.key or self.id
         return payer.customer_id or payer.email or payer.card_fingerprint or self.id
 
 

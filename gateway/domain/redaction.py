@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gateway.domain.actions import Quote
 from gateway.domain.decisions import Fact, Facts, Match
-from gateway.domain.payments import Payer, Payment
+from gateway.domain.payments import HashedPayer, Payer, Payment
 from gateway.domain.requests import REASON_SYNONYMS, REASONS, CreditTerms, RefundRequest
 from gateway.domain.returns import Return, ReturnItem, Shipment
 from gateway.domain.scopes import CustomerScope
@@ -78,7 +78,10 @@ def payment(full: Payment) -> Payment:
         disputes=full.disputes,
         method=full.method,
         # So that a customer is not shown as a guest.
-        payer=Payer(customer_id=full.payer.customer_id and ERASED),
+        payer=Payer(
+            customer_id=full.payer.customer_id and ERASED,
+            hashed=full.payer.hashed and HashedPayer(),
+        ),
         refunds=tuple(replace(refund, failure_reason=None) for refund in full.refunds),
         reversals=full.reversals,
         risk_score=full.risk_score,
