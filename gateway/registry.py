@@ -41,6 +41,8 @@ class ProcessorKind:
     key_variable: str
     # What its customers' ids start with, if that tells them from any other processor's.
     customer_prefix: str | None = None
+    # The parameters of a refund whose text it shows to the customer.
+    shown_to_customer: tuple[str, ...] = ()
     # The facts that it never knows, and those that its own orders lack. `check` warns of both.
     unknown_facts: tuple[str, ...] = ()
     orders_lack: tuple[str, ...] = ()
@@ -83,6 +85,7 @@ PROCESSORS = {
         selftest=Part("tools.selftest.paypal.suite:SUITE"),
         sandbox=Part("cli.sandboxes.paypal:stock"),
         key_variable="PAYPAL_CLIENT_SECRET",
+        shown_to_customer=("note_to_payer", "invoice_id"),
         unknown_facts=("customer.age_days", "payment.is_subscription"),
     ),
     "adyen": ProcessorKind(
