@@ -99,6 +99,7 @@ def show(
     _section("Scoped key", list((refund["scoped_key"] or {}).items()))
     _print_claim(refund)
     _section("Metadata, in the agent's words", list(refund["metadata"].items()))
+    _section("To the customer, in the agent's words", list(refund["shown_to_customer"].items()))
     approval = (refund["approval"] or {}).items()
     _section("Approval", [[k, ", ".join(v) if isinstance(v, list) else v] for k, v in approval])
     _section("Notes", [list(note.values()) for note in refund["notes"]])
@@ -114,6 +115,7 @@ async def _read(ledger: "Ledger", refund_id: str) -> dict[str, Any] | None:
     from gateway.domain.wording import summarise, summarise_external
     from gateway.ledger import controls, journal, movements, outbox, records
     from gateway.services.audit.sentences import tell_story
+    from gateway.services.review import words_to_customer
 
     record = await ledger.read(records.find(refund_id))
     if record is None:
@@ -121,6 +123,7 @@ async def _read(ledger: "Ledger", refund_id: str) -> dict[str, Any] | None:
         return summarise_external(bypassed) if bypassed else None
     entries = await ledger.read(journal.of_request(record.id))
     return summarise(record) | {
+        "shown_to_customer": words_to_customer(record),
         "notes": [
             {"at": iso(note.at), "actor": note.actor, "note": note.text}
             for note in await ledger.read(controls.notes_on(record.id))

@@ -11,13 +11,14 @@ from gateway.domain.events import EventType
 from gateway.domain.forecasts import Outlook
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import PaymentStatus
+from gateway.domain.payments import Payment, PaymentStatus
 from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.redaction import ERASED
 from gateway.domain.states import State
 from gateway.domain.tickets import ticket_link, ticket_of
 from gateway.domain.wording import (
     describe_dispute,
+    describe_nameless,
     explain_wait,
     side_effects,
     was_refunded_elsewhere,
@@ -25,6 +26,7 @@ from gateway.domain.wording import (
 from gateway.ledger.journal import Entry
 from gateway.pipeline import MAX_NOTE_LENGTH, Context
 from gateway.services.buttons import value_to_approve, value_to_reject
+from gateway.services.review import check_holder, words_to_customer
 from gateway.support.signing import Signer
 from gateway.support.text import listed
 
@@ -106,7 +108,7 @@ def for_approver(
             *(("What it does", quote(one, _LONGEST_REASON)) for one in effects if action),
             *reasons,
             *(one for one in obstacles if one not in reasons and one[1] not in prospects),
-            *_customer(record),
+            *_customer(context, record),
             *_target(record),
             *_payments(record),
             *_order(record),
@@ -329,20 +331,30 @@ def _target(record: RequestRecord) -> Iterator[tuple[str, str]]:
         yield "Acts on", quote(f"{label} ({target})" if label else target)
 
 
-def _customer(record: RequestRecord) -> Iterator[tuple[str, str]]:
-    payer, credit = record.evaluation.payment.payer, record.request.credit
-    who = ", ".join(filter(None, (payer.name, payer.email))) or payer.customer_id or "Guest"
-    if not credit or who != credit.customer_id:
-        yield "Customer", quote(who)
+def _customer(context: Context, record: RequestRecord) -> Iterator[tuple[str, str]]:
+    credit, payments = record.request.credit, record.evaluation.payments[:_MAX_LEGS]
+    for who in dict.fromkeys(_who_paid(payment) for payment in payments):
+        if not credit or who != credit.customer_id:
+            yield "Customer", quote(who)
     if credit:
-        yield "Credit goes to", quote(credit.customer_id)
+        check = check_holder(context, record)
+        yield "Credit goes to", quote(credit.customer_id) + (f". {check}" if check else "")
     if scope := record.request.scope:
         reference = f", for {quote(scope.reference)}" if scope.reference else ""
         yield "Key", f"Scoped to this customer{reference}"
 
 
+def _who_paid(payment: Payment) -> str:
+    payer = payment.payer
+    if named := ", ".join(filter(None, (payer.name, payer.email))) or payer.customer_id:
+        return named
+    order = f" (order {payment.order_number})" if payment.order_number else ""
+    return f"{describe_nameless(payer)}{order}"
+
+
 def _payments(record: RequestRecord) -> Iterator[tuple[str, str]]:
     legs = zip(record.movements, record.evaluation.payments, strict=True)
+    is_mixed = len({leg.processor_id for leg in record.movements}) > 1
     for leg, payment in list(legs)[:_MAX_LEGS]:
         if leg.action and (leg.action.target == payment.id or not payment.captured.minor):
             continue
@@ -353,10 +365,8 @@ def _payments(record: RequestRecord) -> Iterator[tuple[str, str]]:
             refunded = f", {payment.refunded} refunded before" if payment.refunded.minor else ""
             disputed = f", {describe_dispute(payment)}" if payment.disputed else ""
             status = "not yet received" if payment.status is PaymentStatus.PENDING else "paid"
-            yield (
-                "Payment",
-                f"{share}{payment.captured} {status}{refunded}{disputed} ({payment.id})",
-            )
+            which = f"{payment.id} at {leg.processor_id}" if is_mixed else payment.id
+            yield "Payment", f"{share}{payment.captured} {status}{refunded}{disputed} ({which})"
     if (more := len(record.movements) - _MAX_LEGS) > 0:
         yield "Payment", f"and {more} more"
     for paid in record.request.paid_before[:_MAX_LEGS]:
@@ -391,4 +401,6 @@ def _agent_words(record: RequestRecord) -> Labelled:
     words += request.processor_params + request.remarks if request.action else ()
     shown = [(quote(key, 40), quote(text)) for key, text in words[:_MAX_AGENT_WORDS]]
     hidden = len(words) - len(shown)
+    for name, text in words_to_customer(record).items():
+        shown.append((f"{name}, which the customer is shown", quote(text, _LONGEST_REASON)))
     return [*shown, ("…", f"and {hidden} more")] if hidden else shown

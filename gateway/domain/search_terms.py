@@ -154,6 +154,8 @@ class Entry:
         # Erasure goes by these. The first address has its keyed hash.
         self.terms.update(tag("payer", address) for address in payer.emails[1:])
         self._add_customer(payer.customer_id)
+        if payer.hashed:
+            self.add_keys(payer.hashed.key, payer.hashed.email)
         self._add_text(
             [order_id, payment.method_label, payment.description, *payment.metadata.values()]
         )

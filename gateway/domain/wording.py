@@ -6,7 +6,7 @@ from gateway.domain import action_wording, order_wording
 from gateway.domain.decisions import Verdict
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, decimals, total
-from gateway.domain.payments import Dispute, Payment, PendingReason
+from gateway.domain.payments import Dispute, Payer, Payment, PendingReason
 from gateway.domain.records import Approval, ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.states import PAID, State
@@ -125,14 +125,21 @@ def describe_dispute(payment: Payment) -> str:
     return ", ".join(_DISPUTES[dispute] for dispute in payment.disputes) or "disputed"
 
 
+def describe_nameless(payer: Payer) -> str:
+    """In place of a name, an address or an id. To know nothing of someone makes them no guest."""
+    if payer.hashed:
+        return "Name not kept"
+    return "Guest" if payer.name or payer.email or payer.card_fingerprint else "Not on record"
+
+
 def side_effects(record: RequestRecord) -> list[str]:
     """What it does beside paying, which an approver must know."""
     request = record.request
     if request.action:
         return list(record.quote.effects) if record.quote else []
     # The facts are those of a split's first leg.
-    at_stripe = (
-        record.is_split or record.evaluation.decision.facts.get("processor.kind") == "stripe"
+    at_stripe = record.evaluation.decision.facts.get("processor.kind") == "stripe" or any(
+        leg.payment_id.startswith(("ch_", "py_")) for leg in record.movements[1:]
     )
     is_refund = KINDS[request.kind].rule_scope == "refund"
     effects = {

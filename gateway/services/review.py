@@ -12,6 +12,7 @@ from gateway.domain.states import RESERVED, State
 from gateway.ledger import controls, movements, records
 from gateway.ledger.controls import Note
 from gateway.pipeline import Context
+from gateway.registry import PROCESSORS
 
 _MAX_REJECTIONS = 3
 
@@ -66,6 +67,23 @@ async def given_since(context: Context, unpaid: RequestRecord) -> list[MovementS
     return sorted(given, key=lambda other: other.at)
 
 
+def words_to_customer(record: RequestRecord) -> dict[str, str]:
+    """The agent's own text that the processor passes on, by the name of its parameter."""
+    kind = PROCESSORS.get(str(record.evaluation.decision.facts.get("processor.kind")))
+    given, shown = dict(record.request.processor_params), kind.shown_to_customer if kind else ()
+    return {name: given[name] for name in shown if name in given}
+
+
+def check_holder(context: Context, record: RequestRecord) -> str | None:
+    """Whether credit goes to whoever paid, where no name is kept for an approver to compare."""
+    credit, hashed = record.request.credit, record.evaluation.payment.payer.hashed
+    if not (credit and hashed and hashed.key):
+        return None
+    if context.ledger.customer_key(credit.customer_id) in (hashed.customer, hashed.email):
+        return "That is who paid."
+    return "That is not the id or the address that came with the payment."
+
+
 def cautions(outlook: Outlook, background: Background) -> list[str]:
     """Why a hold should be read in full before it is decided, in a word or two each."""
     record, tally = outlook.record, outlook.tally
@@ -73,7 +91,8 @@ def cautions(outlook: Outlook, background: Background) -> list[str]:
     held_for = decision.reasons(Verdict.STEP_UP)
     is_duplicate = background.has_equal_refund or POSSIBLE_DUPLICATE in decision.enforced_ids
     accepts_changes = outlook.forecast and outlook.forecast.changes
-    has_terms = request.processor_params or wording.side_effects(record)
+    to_customer = words_to_customer(record)
+    has_terms = len(request.processor_params) > len(to_customer) or wording.side_effects(record)
     found = {
         "Changed": outlook.changes or accepts_changes or tally.lapsed,
         "Blocked": outlook.obstacles or not tally.can_be_completed,
@@ -89,6 +108,7 @@ def cautions(outlook: Outlook, background: Background) -> list[str]:
         "Override": request.override,
         "Split": record.is_split,
         "Has terms": not request.action and has_terms,
+        "Writes to the customer": to_customer,
         "Action": request.action,
     }
     return [*(label for label, applies in found.items() if applies), *_order_cautions(record)]

@@ -3,7 +3,6 @@
 Signatures say which entries may match. Only the entries themselves say which do.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -44,7 +43,6 @@ _PAYERS_AT = """
         SELECT payer_key FROM movements WHERE email_key = ? LIMIT 100
     ) AS some_of_them LIMIT 3
 """
-_COULD_BE_A_PAYER = re.compile(r"[@_]|.{20}")
 
 _Condition = tuple[str, Params]
 
@@ -135,10 +133,12 @@ async def _typed_words(ledger: Ledger, text: str) -> list[Word]:
     by_all = await ledger.report(_named(text)) if " " in text else ()
     words = []
     for typed in search_words.split(text):
-        keys = [ledger.customer_key(typed)] if _COULD_BE_A_PAYER.search(typed) else []
+        # A merchant's own id for a customer can have any shape, and may be known only by its hash.
+        keys = [ledger.customer_key(typed)]
         if "@" in typed:
             # Credit may have been given to a customer's id alone.
             keys += await ledger.report(Query(_PAYERS_AT, keys, sql.each(lambda r: r["payer_key"])))
+        keys.append(ledger.customer_key(text.strip()))
         readings = (*search_words.readings(typed), *(Reading((key,)) for key in sorted(set(keys))))
         words.append(Word(readings, by_all + await ledger.report(_named(typed))))
     return words

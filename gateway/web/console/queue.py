@@ -54,7 +54,8 @@ class Row:
         if quote and quote.label:
             return quote.label
         if standing is None or standing.order is None:
-            return self.record.evaluation.payment.description
+            payment = self.record.evaluation.payment
+            return payment.description or (payment.order_number and f"Order {payment.order_number}")
         lines = ", ".join(order_wording.name_lines(standing.claimed, _LINES_NAMED))
         return f"Order {standing.order.id}{f': {lines}' if lines else ''}"
 

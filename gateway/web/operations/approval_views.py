@@ -8,6 +8,7 @@ from gateway.domain.actors import Actor
 from gateway.domain.decisions import Verdict
 from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.policy.judge import Policy
+from gateway.services.review import words_to_customer
 from gateway.web.operations.action_views import Action, IfAction
 from gateway.web.operations.payment_views import Payment
 from gateway.web.operations.refund_views import Requested
@@ -53,6 +54,9 @@ class Approval(Priced, Resource):
     refund: Requested
     action: IfAction = None
     payments: list[Payment] = Field(description="As they were when it was last judged.")
+    shown_to_customer: dict[str, str] = Field(
+        description="The agent's own text that the processor shows the customer with the refund."
+    )
 
     @classmethod
     def of(cls, record: RequestRecord, viewer: Actor, policy: Policy | None) -> Self:
@@ -81,6 +85,7 @@ class Approval(Priced, Resource):
             refund=refund,
             action=Action.of(record, viewer) if record.request.action else None,
             payments=[Payment.of(p) for p in record.evaluation.payments if p.exists],
+            shown_to_customer=words_to_customer(record),
         )
 
 

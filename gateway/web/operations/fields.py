@@ -172,7 +172,10 @@ IdempotencyKey = Annotated[
     Field(description="Your own unique text for this call. Send the same again when retrying."),
 ]
 TransactionId = Annotated[
-    Id, Field(description="The payment, by its processor's id, such as ch_..., pi_... or in_....")
+    Id,
+    Field(
+        description="The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference."
+    ),
 ]
 ProcessorName = Annotated[
     Id | None, Field(description="A processor's name or kind. By default, the id's shape decides.")

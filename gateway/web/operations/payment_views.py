@@ -27,7 +27,10 @@ class Payment(Priced):
     method: str | None
     description: str | None
     metadata: dict[str, str]
-    customer_id: str | None
+    customer_id: str | None = Field(
+        description="Null for a guest. All three are null where the processor's shoppers are not "
+        "kept by name, though a search by email or customer still finds their payments."
+    )
     customer_name: str | None
     customer_email: str | None
     created_at: Time

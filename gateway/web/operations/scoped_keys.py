@@ -17,7 +17,9 @@ from gateway.web.operations.webhooks import Deleted
 
 class NewScopedKey(Arguments):
     customer: fields.Id | None = Field(None, description="The processor's id for the customer.")
-    processor: fields.ProcessorName = None
+    processor: fields.Id | None = Field(
+        None, description="Where `customer` is known. With several, give it for any id but cus_...."
+    )
     email: fields.Name | None = Field(
         None, description="In place of `customer`: an address that you know to be theirs."
     )

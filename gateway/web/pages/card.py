@@ -17,7 +17,13 @@ from gateway.domain.states import State
 from gateway.domain.tickets import Ticket, ticket_link, ticket_of
 from gateway.ledger import records
 from gateway.pipeline import MAX_NOTE_LENGTH, Context
-from gateway.services.review import Background, given_since, read_background
+from gateway.services.review import (
+    Background,
+    check_holder,
+    given_since,
+    read_background,
+    words_to_customer,
+)
 from gateway.web.pages import drafts
 from gateway.web.pages.decision import DECISIONS, Attempt
 from gateway.web.pages.fields import Form, read_number
@@ -42,6 +48,7 @@ class Card:
     is_test: bool
     ticket: Ticket | None
     ticket_link: str | None
+    holder_check: str | None
     # While it awaits approval.
     outlook: Outlook | None
     # While someone can approve it, or override its denial.
@@ -69,6 +76,15 @@ class Card:
     @property
     def order(self) -> OrderSheet | None:
         return OrderSheet.of(self.record)
+
+    @property
+    def to_customer(self) -> dict[str, str]:
+        return words_to_customer(self.record)
+
+    @property
+    def terms(self) -> list[tuple[str, str]]:
+        request, apart = self.record.request, self.to_customer
+        return [pair for pair in request.processor_params + request.remarks if pair[0] not in apart]
 
     @property
     def reasons(self) -> list[str]:
@@ -106,6 +122,7 @@ async def read_card(
         is_test=all(processor and not processor.is_live for processor in processors),
         ticket=ticket,
         ticket_link=ticket_link(context.config.settings.server.ticket_url, ticket),
+        holder_check=check_holder(context, shown),
         outlook=outlook,
         background=await read_background(context, shown) if is_open else None,
         sequel=sequel,

@@ -15,7 +15,13 @@ from gateway.domain.money import Money
 from gateway.domain.order_wording import has_nominal_amount
 from gateway.domain.records import ApprovalStatus, RequestRecord
 from gateway.domain.requests import Item
-from gateway.domain.wording import describe_dispute, explain_wait, is_refunded_in_full, side_effects
+from gateway.domain.wording import (
+    describe_dispute,
+    describe_nameless,
+    explain_wait,
+    is_refunded_in_full,
+    side_effects,
+)
 from gateway.support.text import counted, listed
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -80,7 +86,7 @@ class Templates:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        wording = (describe_dispute, explain_wait, side_effects, counted, listed)
+        wording = (describe_dispute, describe_nameless, explain_wait, side_effects, counted, listed)
         of_records = (has_nominal_amount, is_refunded_in_full, _said_yes)
         filters = (_day, _moment, _span, _person, _item, *wording, *of_records)
         self._environment.filters |= {one.__name__.lstrip("_"): one for one in filters}
