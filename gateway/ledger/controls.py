@@ -124,10 +124,11 @@ def notes_on(request_id: str) -> Query[list[Note]]:
 def mark_alert_seen(
     tx: Transaction, kind: EventType, subject: str, actor: str, now: datetime
 ) -> bool:
-    """False if there was nothing to mark. An expiry has an alert only once it has been seen."""
+    """False if there was nothing to mark. An expiry or a long wait has no alert until then."""
     statement = "SELECT request_id, state FROM movements WHERE id = ?"
     movement = tx.read(Query(statement, [subject], sql.first(lambda row: row)))
-    if kind is EventType.REFUND_EXPIRED and movement and movement["state"] == "expired":
+    by_state = {"expired": EventType.REFUND_EXPIRED, "pending": EventType.REFUND_PROCESSING}
+    if movement and kind is by_state.get(movement["state"]):
         raise_alert(tx, kind, subject, now)
     if not close_alert(tx, kind, subject, actor, now):
         return False
