@@ -161,7 +161,8 @@ def as_correction(notice: Notice, record: RequestRecord) -> Notice:
     if record.request.action:
         news = outcome(record).headline
     elif record.state in (State.PENDING, State.PARTIALLY_PAID):
-        news = "Accepted" if record.state is State.PENDING else "Paid in part"
+        news = "Accepted" if record.has_pending_leg else "Paid"
+        news += " in part" if record.state is State.PARTIALLY_PAID else ""
     subject = f"{news}: {notice.subject.removeprefix('Re: ')}"
     return replace(notice, subject=subject, remark="This has changed since you were last told.")
 
@@ -230,6 +231,8 @@ def _outcome(record: RequestRecord) -> tuple[str, str, str]:
     ending = "It has been issued." if was_issued else _ENDINGS.get(state, _NO_MONEY)
     if state is State.PENDING and record.pending_reason:
         headline, ending = f"{headline}, but waiting", "The processor has accepted it."
+    elif state is State.PARTIALLY_PAID and record.has_pending_leg:
+        headline, ending = "Approved, but accepted only in part", "Only part of it was accepted."
     if wait := explain_wait(record):
         ending += f" {wait}"
     return headline, verdict, ending
@@ -370,7 +373,7 @@ def _payments(record: RequestRecord) -> Iterator[tuple[str, str]]:
     if (more := len(record.movements) - _MAX_LEGS) > 0:
         yield "Payment", f"and {more} more"
     for paid in record.request.paid_before[:_MAX_LEGS]:
-        yield "Paid earlier", f"{paid.amount} on {paid.payment_id}, not sent again"
+        yield "Sent earlier", f"{paid.amount} on {paid.payment_id}, not sent again"
 
 
 def _order(record: RequestRecord) -> Iterator[tuple[str, str]]:

@@ -7,15 +7,16 @@ from gateway.domain.messages import Message, say
 from gateway.domain.money import Money, total
 from gateway.domain.order_wording import has_nominal_amount, remedy
 from gateway.domain.records import RequestRecord
+from gateway.domain.requests import PaidLeg
 from gateway.domain.returns import Return
-from gateway.domain.states import IN_DOUBT, PAID, State
+from gateway.domain.states import IN_DOUBT, PAID, State, overall
 from gateway.domain.wording import was_refunded_elsewhere
 
 
 def paid_so_far(record: RequestRecord) -> Money:
     """With the legs of a retried split that an earlier request paid."""
-    legs = (leg.amount for leg in record.movements if leg.state in PAID)
-    return total(legs, record.amount.currency) + _paid_earlier(record)
+    legs = (leg.amount for leg, state in record.legs if state in PAID)
+    return total(legs, record.amount.currency)
 
 
 def for_customer(record: RequestRecord) -> Message:
@@ -25,11 +26,12 @@ def for_customer(record: RequestRecord) -> Message:
         return say("payment.taken_over")
     if record.request.action:
         return _about_action(record, record.request.action)
-    earlier = _paid_earlier(record)
     if record.state in PAID | {State.PARTIALLY_PAID}:
-        return _paid(record, record.amount + earlier)
-    if earlier.minor:
-        return say("remainder.paid_earlier", paid=earlier) + _unpaid(record, "remainder")
+        return _paid(record)
+    if record.request.paid_before and (earlier := _paid_earlier(record)).minor:
+        is_pending = State.PENDING in record.earlier_states.values()
+        key = "refund.pending" if is_pending else "remainder.paid_earlier"
+        return say(key, amount=earlier, paid=earlier) + _unpaid(record, "remainder")
     return _unpaid(record, KINDS[record.request.kind].rule_scope)
 
 
@@ -53,7 +55,7 @@ def _about_action(record: RequestRecord, action: Action) -> Message:
     if record.state not in PAID:
         return say(f"action.{record.state}")
     if action.verb is Verb.CANCEL_AND_REFUND:
-        return say(f"done.{Verb.CANCEL_NOW}") + _paid(record, record.amount)
+        return say(f"done.{Verb.CANCEL_NOW}") + _paid(record)
     done = say(f"done.{action.verb}")
     if record.movement.gives is Gift.UNUSED_TIME and record.amount.minor:
         return done + say("done.with_credit", amount=record.amount)
@@ -61,15 +63,20 @@ def _about_action(record: RequestRecord, action: Action) -> Message:
 
 
 def _paid_earlier(record: RequestRecord) -> Money:
-    return total((leg.amount for leg in record.request.paid_before), record.amount.currency)
+    legs = (leg.amount for leg, state in record.legs if isinstance(leg, PaidLeg) and state in PAID)
+    return total(legs, record.amount.currency)
 
 
-def _paid(record: RequestRecord, amount: Money) -> Message:
-    key = f"{KINDS[record.request.kind].rule_scope}.{record.state}"
-    if record.pending_reason and record.state is not State.SUCCEEDED:
+def _paid(record: RequestRecord) -> Message:
+    amount = total((leg.amount for leg, _ in record.legs), record.amount.currency)
+    state = overall([state for _, state in record.legs])
+    key = f"{KINDS[record.request.kind].rule_scope}.{state}"
+    if record.pending_reason and state is not State.SUCCEEDED:
         accepted = (leg for leg in record.movements if leg.state in PAID)
         is_all = all(leg.pending_reason for leg in accepted) and not record.request.paid_before
-        key = f"{record.state}.{'all' if is_all else 'part'}_{record.pending_reason}"
+        key = f"{state}.{'all' if is_all else 'part'}_{record.pending_reason}"
+    elif state is State.PARTIALLY_PAID and record.has_pending_leg:
+        key = "partially_paid.started"
     return say(key, amount=amount, paid=paid_so_far(record))
 
 

@@ -1,5 +1,6 @@
 """What the ledger knows about a request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -10,7 +11,7 @@ from gateway.domain.decisions import Decision
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, least, total
 from gateway.domain.payments import Payment, PendingReason, ProcessorAccount
-from gateway.domain.requests import RefundRequest
+from gateway.domain.requests import PaidLeg, RefundRequest
 from gateway.domain.standing import Standing
 from gateway.domain.states import State, overall
 
@@ -227,6 +228,8 @@ class RequestRecord:
     awaited_return: str | None = None
     # The request that overrides its denial, unless that has ended unpaid.
     overridden_by: str | None = None
+    # How each of the request's `paid_before` stands now, by movement, if that has been looked up.
+    earlier_states: Mapping[str, State] = field(default_factory=dict)
 
     @property
     def movement(self) -> Movement:
@@ -238,6 +241,19 @@ class RequestRecord:
         """Of its movements, and of those that paid a part of it before it was retried."""
         paid = (leg.movement_id for leg in self.request.paid_before)
         return [*(leg.id for leg in self.movements), *paid]
+
+    @property
+    def legs(self) -> list[tuple[Movement | PaidLeg, State]]:
+        """With those that an earlier request sent, which count as paid until they are looked up."""
+        earlier = self.request.paid_before
+        return [
+            *((leg, self.earlier_states.get(leg.movement_id, State.SUCCEEDED)) for leg in earlier),
+            *((leg, leg.state) for leg in self.movements),
+        ]
+
+    @property
+    def has_pending_leg(self) -> bool:
+        return any(state is State.PENDING for _, state in self.legs)
 
     @property
     def is_split(self) -> bool:

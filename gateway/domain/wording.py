@@ -8,7 +8,7 @@ from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, decimals, total
 from gateway.domain.payments import Dispute, Payer, Payment, PendingReason
 from gateway.domain.records import Approval, ExternalRefund, Movement, RequestRecord
-from gateway.domain.requests import NO_PROCESSOR
+from gateway.domain.requests import NO_PROCESSOR, PaidLeg
 from gateway.domain.states import PAID, State
 from gateway.domain.time import iso
 
@@ -72,11 +72,18 @@ def explain(record: RequestRecord) -> str:
         notes += map(_explain_leg, record.movements)
     if record.state is not State.PENDING and (wait := explain_wait(record)):
         notes.append(wait)
-    notes += (
-        f"{leg.amount} on {leg.payment_id} was paid earlier ({leg.request_id}) and not sent again."
-        for leg in record.request.paid_before
-    )
+    notes += (explain_earlier_leg(record, leg) for leg in record.request.paid_before)
     return " ".join(notes)
+
+
+def explain_earlier_leg(record: RequestRecord, leg: PaidLeg) -> str:
+    """Of a retried split. The processor may only have accepted it, and may have failed it since."""
+    state = record.earlier_states.get(leg.movement_id)
+    verb = "paid" if state is State.SUCCEEDED else "accepted"
+    told = f"{leg.amount} on {leg.payment_id} was {verb} earlier ({leg.request_id})"
+    if state and state not in PAID:
+        return f"{told}, but that has since ended unpaid."
+    return f"{told} and not sent again.{' It is still pending.' if state is State.PENDING else ''}"
 
 
 def was_refunded_elsewhere(record: RequestRecord) -> bool:
@@ -99,6 +106,8 @@ def explain_duplicate(paid: RequestRecord) -> str:
     noun, which = paid.request.kind.noun, f"{_paid_as(paid)} ({paid.id})"
     if wait := explain_wait(paid):
         result = f"accepted{which}. {wait}"
+    elif paid.has_pending_leg:
+        result = f"accepted{which}, and the processor is still completing it."
     elif KINDS[paid.request.kind].rule_scope == "refund":
         result = f"paid{which}, so the customer has been refunded."
     else:
@@ -239,14 +248,17 @@ def _explain_state(record: RequestRecord) -> str:
             )
         case State.PENDING:
             return (
-                f"Money is on its way. {subject} was accepted{_paid_as(record)}, "
-                "and the processor is still completing it. Do not ask again."
+                f"Money is committed. {subject} was accepted{_paid_as(record)}, and the processor "
+                "is still completing it, so it may yet fail. Tell the customer that it has been "
+                "started, not that it is done. Do not ask again."
             )
         case State.PARTIALLY_PAID:
             legs = (leg.amount for leg in record.movements if leg.state in PAID)
+            is_pending = record.has_pending_leg
+            moved, paid = ("is committed", "accepted") if is_pending else ("moved", "paid")
             return (
-                f"Some money moved: {total(legs, record.amount.currency)}. {subject} was paid only "
-                "in part. If the rest is still owed, ask for the legs that failed."
+                f"Some money {moved}: {total(legs, record.amount.currency)}. {subject} was {paid} "
+                "only in part. If the rest is still owed, ask for the legs that failed."
             )
         case State.DENIED if record.overridden_by:
             return (

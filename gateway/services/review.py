@@ -1,10 +1,12 @@
 """What the ledger has around a request: its customer's past, and what came after it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from gateway.domain import order_wording, wording
 from gateway.domain.decisions import POSSIBLE_DUPLICATE, Verdict
+from gateway.domain.errors import Unavailable
 from gateway.domain.forecasts import Outlook
 from gateway.domain.payments import HISTORY_SPAN, History, MovementSummary, merge_history
 from gateway.domain.records import RequestRecord
@@ -50,6 +52,16 @@ async def read_background(context: Context, record: RequestRecord) -> Background
         [await context.ledger.report(records.get(other)) for other in latest],
         await context.ledger.report(controls.notes_on(record.id)),
     )
+
+
+async def with_earlier_states(context: Context, record: RequestRecord) -> RequestRecord:
+    """For a retried split. It never raises, as a read that failed must not hide an outcome."""
+    if ids := [leg.movement_id for leg in record.request.paid_before]:
+        with suppress(Unavailable):
+            query = movements.summaries(f"id IN ({', '.join('?' * len(ids))})", ids)
+            found = await context.ledger.read(query)
+            return replace(record, earlier_states={leg.id: leg.state for leg in found})
+    return record
 
 
 async def given_since(context: Context, unpaid: RequestRecord) -> list[MovementSummary]:

@@ -91,7 +91,7 @@ def test_a_retry_after_a_partial_failure_sends_only_what_failed(order, square, d
     retried = order.refund(3000, 2000, key="fresh").record
 
     assert (retried.state, order.paid()) == ("succeeded", ([3000], [2000]))
-    assert "was paid earlier" in explain(retried)
+    assert "was accepted earlier" in explain(retried)
     assert order.refund(3000, 2000, key="fresh").record.id == retried.id
     assert order.refund(3000, 2000).repeat is Repeat.DUPLICATE
     assert (order.paid(), gateway.reserved()) == (([3000], [2000]), 5000)

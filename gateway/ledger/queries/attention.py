@@ -1,4 +1,4 @@
-"""What waits for a person: open alerts, unknown outcomes, lapsed holds and the backlog."""
+"""What waits for a person: open alerts, refunds with no outcome, lapsed holds and the backlog."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -38,6 +38,16 @@ _EXPIRED = f"""
         SELECT 1 FROM alerts WHERE subject = m.id AND kind = '{EventType.REFUND_EXPIRED}'
     )
     ORDER BY m.created_at DESC LIMIT ?
+"""
+# One that waits for something has said why.
+_STILL_PENDING = f"""
+    SELECT {_COLUMNS}, '{EventType.REFUND_PROCESSING}' AS concern, m.sent_at AS at
+    FROM movements AS m
+    WHERE state = 'pending' AND {UNPAID} AND m.created_at <= ? AND m.sent_at <= ?
+      AND m.request_id IS NOT NULL AND m.pending_reason IS NULL AND NOT EXISTS (
+        SELECT 1 FROM alerts WHERE subject = m.id AND kind = '{EventType.REFUND_PROCESSING}'
+    )
+    ORDER BY m.created_at LIMIT ?
 """
 # An unresolved refund is counted for as long as it is unknown, so its alert is left out.
 _OPEN_ALERTS = f"""
@@ -98,10 +108,15 @@ def expired(asked_since: datetime, limit: int) -> Query[list[Item]]:
     return Query(_EXPIRED, [to_millis(asked_since), limit], sql.each(_item))
 
 
-def count(expired_since: datetime, limit: int) -> Query[int]:
-    """Of all three together. Each is counted only as far as `limit`."""
-    params = [limit, limit, to_millis(expired_since), limit]
-    return _count([_UNKNOWN, _OPEN_ALERTS, _EXPIRED], params)
+def pending(sent_by: datetime, limit: int) -> Query[list[Item]]:
+    """Oldest first."""
+    return Query(_STILL_PENDING, [*[to_millis(sent_by)] * 2, limit], sql.each(_item))
+
+
+def count(expired_since: datetime, pending_by: datetime, limit: int) -> Query[int]:
+    """Of all four together. Each is counted only as far as `limit`."""
+    params = [limit, limit, to_millis(expired_since), limit, *pending(pending_by, limit).params]
+    return _count([_UNKNOWN, _OPEN_ALERTS, _EXPIRED, _STILL_PENDING], params)
 
 
 def count_awaiting_approval(limit: int) -> Query[int]:

@@ -30,7 +30,8 @@ _ALERTS = (
 )
 _LEFT_UNPAID = (EventType.REFUND_FAILED_LATE, EventType.REFUND_EXPIRED)
 _RETURN_ALERTS = (EventType.RETURN_UNPAID, EventType.RETURN_OVERDUE)
-_CAN_BE_SEEN = (*_ALERTS, *_RETURN_ALERTS, EventType.REFUND_EXPIRED, EventType.REFUND_UNREADABLE)
+_BY_STATE = (EventType.REFUND_PROCESSING, EventType.REFUND_EXPIRED)
+_CAN_BE_SEEN = (*_ALERTS, *_RETURN_ALERTS, *_BY_STATE, EventType.REFUND_UNREADABLE)
 _PROCESSOR_HAS_IT = "The processor has this refund, so its word stands."
 _PROCESSOR_HAS_DONE_IT = "The processor shows that it was done, so its word stands."
 # By the status that the delivery had. A second press finds one of the last three.
@@ -45,6 +46,7 @@ _RESENT = {
 async def show(visit: Visit) -> Response:
     report, most = visit.context.ledger.report, _LIMIT + 1
     groups = {kind: await report(attention.alerted(kind, most)) for kind in _ALERTS}
+    groups[EventType.REFUND_PROCESSING] = await report(attention.pending(visit.overdue_by, most))
     groups[EventType.REFUND_EXPIRED] = await report(attention.expired(visit.expired_since, most))
     returns = {kind: await report(attention.alerted_returns(kind, most)) for kind in _RETURN_ALERTS}
     unknown = await report(attention.unknown(most))

@@ -17,6 +17,8 @@ from gateway.web.pages.fields import Form
 
 # Holds that were asked for longer ago than this no longer need attention.
 _EXPIRED_SPAN = timedelta(days=30)
+# A refund that has been pending for this long may have lost its webhook.
+_PENDING_SPAN = timedelta(days=3)
 # The navigation counts this far, and then says "99+".
 _COUNT_LIMIT = 100
 
@@ -39,6 +41,10 @@ class Visit:
         return self.actor.name if self.actor.role is Role.APPROVER else None
 
     @property
+    def overdue_by(self) -> datetime:
+        return self.context.clock() - _PENDING_SPAN
+
+    @property
     def expired_since(self) -> datetime:
         waiting = self.context.config.settings.approvals.expires_after
         return self.context.clock() - waiting - _EXPIRED_SPAN
@@ -54,7 +60,9 @@ class Visit:
     async def render(self, template: str, /, **values: object) -> Response:
         context, report = self.context, self.context.ledger.report
         server, notice = context.config.settings.server, self.request.cookies.get(NOTICE_COOKIE)
-        to_look_at = await report(attention.count(self.expired_since, _COUNT_LIMIT))
+        to_look_at = await report(
+            attention.count(self.expired_since, self.overdue_by, _COUNT_LIMIT)
+        )
         response = browser.page(
             template,
             self.status,

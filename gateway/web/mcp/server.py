@@ -29,11 +29,11 @@ These tools refund real payments, within the merchant's rules. Amounts are whole
 currency's smallest unit: 1000 is 10.00 USD. Every result is {data, error}. Before you tell the \
 customer anything, read `moneyMoved` (yes, no or unknown) and `message`; `customerMessage` is fit \
 to pass on. In an error with no `refund`, `moneyMoved` is about that call alone, and says nothing \
-of an earlier one. A refund with status `pending` is held and has not been paid. Never split a \
-refund or change its amount to get round a hold or a denial, unless `message` says to. If you get \
-no answer, repeat the same call at once: that is not paid twice. After the merchant's duplicate \
-window, normally a day, the same call is a new refund, so look for an earlier one before you \
-refund an old ticket."""
+of an earlier one. A refund with status `pending` is held and has not been paid, and one that is \
+`processing` may yet fail. Never split a refund or change its amount to get round a hold or a \
+denial, unless `message` says to. If you get no answer, repeat the same call at once: that is not \
+paid twice. After the merchant's duplicate window, normally a day, the same call is a new refund, \
+so look for an earlier one before you refund an old ticket."""
 
 _DEFINITIONS = "#/$defs/"
 

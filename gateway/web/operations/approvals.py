@@ -15,6 +15,7 @@ from gateway.domain.states import State
 from gateway.ledger import records
 from gateway.ledger.queries import listing
 from gateway.pipeline import ApprovalResult, ApproverDecision, Effect, Outcome, current_outcome
+from gateway.services.review import with_earlier_states
 from gateway.web.operations import failures, fields
 from gateway.web.operations.approval_views import Approval, ApprovalWord
 from gateway.web.operations.arguments import Arguments, BadArgument
@@ -136,7 +137,7 @@ async def override_denial(call: Call, arguments: OverrideParams) -> Approval:
     result = await pipeline.override_denial(call.context, denied, decision)
     if result.record.state is not State.DENIED:
         _require_effect(call, result)
-    return _carried_out(call, result.record)
+    return await _carried_out(call, result.record)
 
 
 async def _list(call: Call, paged: fields.Paged, word: ApprovalWord | None) -> list[Approval]:
@@ -148,7 +149,8 @@ async def _list(call: Call, paged: fields.Paged, word: ApprovalWord | None) -> l
         agent_id=call.agent_id,
         owner=call.owner,
     )
-    return [_view(call, record) for record in await call.context.ledger.report(query)]
+    found = await call.context.ledger.report(query)
+    return [_view(call, await with_earlier_states(call.context, record)) for record in found]
 
 
 def _view(call: Call, record: RequestRecord) -> Approval:
@@ -159,7 +161,7 @@ def _view(call: Call, record: RequestRecord) -> Approval:
 async def held_record(call: Call, arguments: NamedApproval) -> RequestRecord:
     record = await call.context.ledger.read(records.find(arguments.approval_id))
     if record and record.approval and await call.sees(record):
-        return record
+        return await with_earlier_states(call.context, record)
     raise NotFound(f"No such approval: '{arguments.approval_id[:80]}'.", param="approvalId")
 
 
@@ -173,9 +175,9 @@ async def _approve(call: Call, arguments: ApproveParams) -> Approval:
         result.record.amount,
     ):
         call.is_replay = True
-        return _carried_out(call, await current_outcome(call.context, result.record))
+        return await _carried_out(call, await current_outcome(call.context, result.record))
     _require_effect(call, result, arguments.seen)
-    return _carried_out(call, result.record)
+    return await _carried_out(call, result.record)
 
 
 async def _reject(call: Call, arguments: NoteParams) -> Approval:
@@ -230,7 +232,8 @@ def _require_effect(call: Call, result: ApprovalResult, seen: int | None = None)
     raise Unsuccessful(error.model_copy(update={"approval": approval}))
 
 
-def _carried_out(call: Call, record: RequestRecord) -> Approval:
+async def _carried_out(call: Call, record: RequestRecord) -> Approval:
     """An approval that was not followed by payment must not read as a success."""
+    record = await with_earlier_states(call.context, record)
     failures.require_paid_or_held(Outcome(record), call.actor)
     return _view(call, record)

@@ -60,11 +60,11 @@ class RefundLeg(Priced):
     )
 
     @classmethod
-    def of(cls, leg: Movement | PaidLeg) -> Self:
+    def of(cls, leg: Movement | PaidLeg, state: State) -> Self:
         if isinstance(leg, Movement):
-            leg_id, state, failure, earlier = leg.id, leg.state, leg.failure, None
+            leg_id, failure, earlier = leg.id, leg.failure, None
         else:
-            leg_id, state, failure, earlier = leg.movement_id, State.SUCCEEDED, None, leg.request_id
+            leg_id, failure, earlier = leg.movement_id, None, leg.request_id
         return cls(
             **price(leg.amount),
             id=leg_id,
@@ -82,7 +82,9 @@ class RefundLeg(Priced):
 class Refund(Priced, Resource):
     """A request for money, in whatever state."""
 
-    status: Status = Field(description="In RefundKit's words. `pending` is held, and not paid.")
+    status: Status = Field(
+        description="In RefundKit's words. `pending` is held and unpaid. `processing` may yet fail."
+    )
     state: State = Field(description="The ledger's own, finer word.")
     money_moved: MoneyMoved
     message: str = Field(description="How it stands, and what to do next.")
@@ -115,8 +117,10 @@ class Refund(Priced, Resource):
     overridden_by: str | None = Field(description="The request that overrode this one's denial.")
     split_from_id: None = Field(None, description="A split is one refund here, with `splits`.")
     splits: list[RefundLeg] = Field(description="Empty unless it is a split.")
-    total_refunded: int = Field(description="What is known to be paid, over all legs.")
-    all_succeeded: bool
+    total_refunded: int = Field(
+        description="What the processor has paid or accepted, over all legs."
+    )
+    all_succeeded: bool = Field(description="It has paid or accepted every leg.")
     created_at: Time
     updated_at: Time
 
@@ -128,7 +132,6 @@ class Refund(Priced, Resource):
         is_stand_in = request.action and record.evaluation.payment.basis != "payment"
         # An agent that repeats another's request learns its outcome, and none of its notes.
         is_open = viewer.role is not Role.AGENT or viewer.name == request.agent_id
-        legs: list[Movement | PaidLeg] = [*request.paid_before, *record.movements]
         return cls(
             **price(record.amount),
             id=record.id,
@@ -157,9 +160,9 @@ class Refund(Priced, Resource):
             dispute_risk_score=_risk_score(record, viewer),
             overrides=request.override.request_id if request.override else None,
             overridden_by=record.overridden_by,
-            splits=[RefundLeg.of(leg) for leg in legs] if record.is_split else [],
+            splits=[RefundLeg.of(*leg) for leg in record.legs] if record.is_split else [],
             total_refunded=0 if request.kind is Kind.ACTION else paid_so_far(record).minor,
-            all_succeeded=record.state in PAID,
+            all_succeeded=all(state in PAID for _, state in record.legs),
             created_at=first.created_at,
             updated_at=_last_change(record),
         )

@@ -1,5 +1,7 @@
 """Asking for refunds, following them and taking them back."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from gateway import pipeline
@@ -15,6 +17,7 @@ from gateway.domain.wording import explain
 from gateway.ledger import records, returns, store_credits
 from gateway.ledger.queries import listing, lookup, search
 from gateway.pipeline import Outcome
+from gateway.services.review import with_earlier_states
 from gateway.web.operations import failures, fields
 from gateway.web.operations.arguments import Arguments
 from gateway.web.operations.operation import ANYONE, Call, operation
@@ -41,7 +44,9 @@ class RefundFilter(Searched):
 
 
 async def submit(call: Call, request: RefundRequest) -> Refund:
-    return paid_or_held(call, await pipeline.submit(call.context, request))
+    outcome = await pipeline.submit(call.context, request)
+    record = await with_earlier_states(call.context, outcome.record)
+    return paid_or_held(call, replace(outcome, record=record))
 
 
 def paid_or_held(call: Call, outcome: Outcome) -> Refund:
@@ -164,7 +169,8 @@ async def cancel_refund(call: Call, arguments: NamedRefund) -> Refund:
 
 async def _with_links(call: Call, record: RequestRecord) -> Refund:
     """With the store credit that it issued, and any return that was opened for it afterwards."""
-    ledger, refund = call.context.ledger, Refund.of(record, call.actor)
+    ledger = call.context.ledger
+    refund = Refund.of(await with_earlier_states(call.context, record), call.actor)
     links = {}
     if refund.return_id is None and (opened := await ledger.read(returns.of_request(record.id))):
         links["return_id"] = max(rma.id for rma in opened)

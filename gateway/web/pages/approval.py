@@ -83,7 +83,10 @@ async def _lapsed(context: Context, link: Link) -> Response:
     elif approval and approval.status is ApprovalStatus.CANCELLED:
         text = f"The request {record.id} ended before anyone decided it, and moved no money."
     elif record.state is State.PARTIALLY_PAID:
-        text = f"The request {record.id} was decided in time. Only part of it was paid."
+        paid = "accepted" if record.has_pending_leg else "paid"
+        text = f"The request {record.id} was decided in time. Only part of it was {paid}."
+    elif record.state is State.PENDING:
+        text = f"The request {record.id} was decided in time. The processor is still completing it."
     else:
         ending = "It moved no money itself." if sequel else _ENDINGS[record.state.money_moved]
         text = f"The request {record.id} was decided in time. {ending}"

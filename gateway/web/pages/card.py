@@ -22,6 +22,7 @@ from gateway.services.review import (
     check_holder,
     given_since,
     read_background,
+    with_earlier_states,
     words_to_customer,
 )
 from gateway.web.pages import drafts
@@ -109,6 +110,7 @@ async def read_card(
         outlook, typed = await _read_outlook(context, record, approver, request, afresh=afresh)
         if outlook is None:
             record = await context.ledger.read(records.get(record.id))
+    record = await with_earlier_states(context, record)
     sequel = await read_sequel(context, record)
     is_open = outlook or (record.state is State.DENIED and not (sequel and sequel.stand_in))
     shown, ticket = outlook.record if outlook else record, ticket_of(record)

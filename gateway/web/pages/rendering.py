@@ -18,6 +18,7 @@ from gateway.domain.requests import Item
 from gateway.domain.wording import (
     describe_dispute,
     describe_nameless,
+    explain_earlier_leg,
     explain_wait,
     is_refunded_in_full,
     side_effects,
@@ -87,7 +88,7 @@ class Templates:
             auto_reload=False,
         )
         wording = (describe_dispute, describe_nameless, explain_wait, side_effects, counted, listed)
-        of_records = (has_nominal_amount, is_refunded_in_full, _said_yes)
+        of_records = (explain_earlier_leg, has_nominal_amount, is_refunded_in_full, _said_yes)
         filters = (_day, _moment, _span, _person, _item, *wording, *of_records)
         self._environment.filters |= {one.__name__.lstrip("_"): one for one in filters}
         self._environment.filters |= {

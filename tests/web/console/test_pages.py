@@ -210,7 +210,8 @@ def test_no_list_walks_the_whole_ledger(gateway):
     searches += [Browse(only_external=True)]
     queries = [lookup.hits(search, 25, None) for search in searches]
     queries += [statements.lines(part, ALL_TIME, None, 9) for part in (Part.SENT, Part.FAILED)]
-    queries += [attention.count(START, 100), trends.denied(START), trends.credit_given(START)]
+    queries += [attention.count(START, START, 100), attention.pending(START, 21)]
+    queries += [trends.denied(START), trends.credit_given(START)]
 
     for query in queries:
         plan = str(gateway.sql(f"EXPLAIN QUERY PLAN {query.sql}", *query.params))
