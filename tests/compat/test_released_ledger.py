@@ -85,6 +85,13 @@ def with_other_parameters(request):
     return request | {"body": body | change}
 
 
+def as_pending(answer):
+    """The release told a repeat of a refund that was still pending that it had been paid."""
+    text = json.dumps(answer).replace("already paid", "already accepted")
+    untrue, true = "so the customer has been refunded", "and the processor is still completing it"
+    return json.loads(text.replace(untrue, true))
+
+
 def assert_verifies(shop):
     part(shop.print_json(["ledger verify"])["ledger verify"], ok=True, problems=[])
 
@@ -142,6 +149,7 @@ def test_repeats_are_known_by_their_keys_and_by_their_content(shop, source):
     for request in requests:
         if answer := request.get("answer_to_new_key"):
             key = f"new-{request['key']}"
+            answer = as_pending(answer) if request["key"] in ("pending", "square") else answer
             assert_kept(answer, shop.ask(request | {"key": key}), key)
 
     assert shop.writes() == []

@@ -23,7 +23,7 @@ UNFUNDED = {"refund_status": "pending", "pending_reason": "insufficient_funds"}
             "gives their bank details",
             "we need your bank details",
         ),
-        ({"refund_status": "pending"}, None, "is completing it|is still completing", "processed"),
+        ({"refund_status": "pending"}, None, "is completing it|is still completing", "on its way"),
     ],
 )
 def test_everyone_is_given_the_reason(deployment, at_stripe, reason, for_merchant, for_customer):
@@ -34,7 +34,7 @@ def test_everyone_is_given_the_reason(deployment, at_stripe, reason, for_merchan
 
     assert (refund["state"], refund["pendingReason"]) == ("pending", reason)
     assert for_customer in refund["customerMessage"]
-    assert ("being processed" in refund["customerMessage"]) == (reason is None)
+    assert ("on its way" in refund["message"] + refund["customerMessage"]) == (reason is None)
     for text in (refund["message"], sign_in(gateway).read(f"/refunds/{refund['id']}")):
         assert any(words in text for words in for_merchant.split("|"))
     assert gateway.alerts() == (["refund.unfunded"] if reason == "insufficient_funds" else [])
