@@ -1350,6 +1350,10 @@ export interface components {
             action?: components["schemas"]["Action"] | null;
             /** @description As they were when it was last judged. */
             payments: components["schemas"]["Payment"][];
+            /** @description The agent's own text that the processor shows the customer with the refund. */
+            shownToCustomer: {
+                [key: string]: string;
+            };
         };
         /** @description What a request is for, as the gateway priced it from the order. */
         Claim: {
@@ -1427,6 +1431,7 @@ export interface components {
             metadata: {
                 [key: string]: string;
             };
+            /** @description Null for a guest. All three are null where the processor's shoppers are not kept by name, though a search by email or customer still finds their payments. */
             customerId: string | null;
             customerName: string | null;
             customerEmail: string | null;
@@ -1461,7 +1466,7 @@ export interface components {
             /** @description Such as ten US dollars and fifty cents. */
             amountInWords: string;
             /**
-             * @description In RefundKit's words. `pending` is held, and not paid.
+             * @description In RefundKit's words. `pending` is held and unpaid. `processing` may yet fail.
              * @enum {string}
              */
             status: "pending" | "processing" | "completed" | "failed" | "cancelled" | "partially_paid";
@@ -1511,8 +1516,9 @@ export interface components {
             splitFromId: null;
             /** @description Empty unless it is a split. */
             splits: components["schemas"]["RefundLeg"][];
-            /** @description What is known to be paid, over all legs. */
+            /** @description What the processor has paid or accepted, over all legs. */
             totalRefunded: number;
+            /** @description It has paid or accepted every leg. */
             allSucceeded: boolean;
             /** Format: date-time */
             createdAt: string;
@@ -1559,7 +1565,7 @@ export interface components {
             /** @description Such as ten US dollars and fifty cents. */
             amountInWords: string;
             /**
-             * @description In RefundKit's words. `pending` is held, and not paid.
+             * @description In RefundKit's words. `pending` is held and unpaid. `processing` may yet fail.
              * @enum {string}
              */
             status: "pending" | "processing" | "completed" | "failed" | "cancelled" | "partially_paid";
@@ -1609,8 +1615,9 @@ export interface components {
             splitFromId: null;
             /** @description Empty unless it is a split. */
             splits: components["schemas"]["RefundLeg"][];
-            /** @description What is known to be paid, over all legs. */
+            /** @description What the processor has paid or accepted, over all legs. */
             totalRefunded: number;
+            /** @description It has paid or accepted every leg. */
             allSucceeded: boolean;
             /** Format: date-time */
             createdAt: string;
@@ -2418,7 +2425,7 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                    /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                     transactionId: string;
                     /** @description A processor's name or kind. By default, the id's shape decides. */
                     processor?: string;
@@ -2533,7 +2540,7 @@ export interface operations {
                     /** @description Kept as `metadata.order_id`. */
                     orderId?: string;
                     splits: {
-                        /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                        /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                         transactionId: string;
                         /** @description A processor's name or kind. By default, the id's shape decides. */
                         processor?: string;
@@ -2636,7 +2643,7 @@ export interface operations {
                     fullRefund?: boolean;
                     /** @description In place of `transactionId` and `amount`. */
                     splits?: {
-                        /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                        /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                         transactionId: string;
                         /** @description A processor's name or kind. By default, the id's shape decides. */
                         processor?: string;
@@ -3475,7 +3482,7 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                    /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                     transactionId: string;
                     /** @description A processor's name or kind. By default, the id's shape decides. */
                     processor?: string;
@@ -3558,7 +3565,7 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                    /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                     transactionId: string;
                     /** @description A processor's name or kind. By default, the id's shape decides. */
                     processor?: string;
@@ -3600,7 +3607,7 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": {
-                    /** @description The payment, by its processor's id, such as ch_..., pi_... or in_.... */
+                    /** @description The payment's id: ch_..., pi_..., in_..., a capture's id or a PSP reference. */
                     transactionId: string;
                     /** @description A processor's name or kind. By default, the id's shape decides. */
                     processor?: string;
@@ -4556,7 +4563,7 @@ export interface operations {
                 "application/json": {
                     /** @description The processor's id for the customer. */
                     customer?: string;
-                    /** @description A processor's name or kind. By default, the id's shape decides. */
+                    /** @description Where `customer` is known. With several, give it for any id but cus_.... */
                     processor?: string;
                     /** @description In place of `customer`: an address that you know to be theirs. */
                     email?: string;
