@@ -41,6 +41,7 @@ def list_refunds(
     """List refunds and actions, newest first."""
     from gateway.domain.wording import summarise, summarise_external
     from gateway.ledger import movements, records
+    from gateway.services.review import with_earlier_states
 
     if bypassed and (state or agent):
         raise typer.BadParameter("it takes no --state or --agent", param_hint="--outside")
@@ -51,7 +52,7 @@ def list_refunds(
                 map(summarise_external, await ledger.read(movements.newest_external(limit + 1)))
             )
         query = records.newest(limit + 1, state=state, agent_id=agent)
-        return list(map(summarise, await ledger.read(query)))
+        return [summarise(await with_earlier_states(ledger, r)) for r in await ledger.read(query)]
 
     loaded = common.load_settings(config)
     found = common.read_ledger(loaded, read) or []
@@ -115,14 +116,14 @@ async def _read(ledger: "Ledger", refund_id: str) -> dict[str, Any] | None:
     from gateway.domain.wording import summarise, summarise_external
     from gateway.ledger import controls, journal, movements, outbox, records
     from gateway.services.audit.sentences import tell_story
-    from gateway.services.review import words_to_customer
+    from gateway.services.review import with_earlier_states, words_to_customer
 
     record = await ledger.read(records.find(refund_id))
     if record is None:
         bypassed = await ledger.read(movements.find_external(refund_id))
         return summarise_external(bypassed) if bypassed else None
     entries = await ledger.read(journal.of_request(record.id))
-    return summarise(record) | {
+    return summarise(await with_earlier_states(ledger, record)) | {
         "shown_to_customer": words_to_customer(record),
         "notes": [
             {"at": iso(note.at), "actor": note.actor, "note": note.text}

@@ -248,9 +248,8 @@ def _explain_state(record: RequestRecord) -> str:
             )
         case State.PENDING:
             return (
-                f"Money is committed. {subject} was accepted{_paid_as(record)}, and the processor "
-                "is still completing it, so it may yet fail. Tell the customer that it has been "
-                "started, not that it is done. Do not ask again."
+                f"Money is on its way. {subject} was accepted{_paid_as(record)}, "
+                "and the processor is still completing it. Do not ask again."
             )
         case State.PARTIALLY_PAID:
             legs = (leg.amount for leg in record.movements if leg.state in PAID)

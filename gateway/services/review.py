@@ -11,7 +11,7 @@ from gateway.domain.forecasts import Outlook
 from gateway.domain.payments import HISTORY_SPAN, History, MovementSummary, merge_history
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import RESERVED, State
-from gateway.ledger import controls, movements, records
+from gateway.ledger import Ledger, controls, movements, records
 from gateway.ledger.controls import Note
 from gateway.pipeline import Context
 from gateway.registry import PROCESSORS
@@ -54,12 +54,12 @@ async def read_background(context: Context, record: RequestRecord) -> Background
     )
 
 
-async def with_earlier_states(context: Context, record: RequestRecord) -> RequestRecord:
+async def with_earlier_states(ledger: Ledger, record: RequestRecord) -> RequestRecord:
     """For a retried split. It never raises, as a read that failed must not hide an outcome."""
     if ids := [leg.movement_id for leg in record.request.paid_before]:
         with suppress(Unavailable):
             query = movements.summaries(f"id IN ({', '.join('?' * len(ids))})", ids)
-            found = await context.ledger.read(query)
+            found = await ledger.read(query)
             return replace(record, earlier_states={leg.id: leg.state for leg in found})
     return record
 
@@ -89,7 +89,7 @@ def words_to_customer(record: RequestRecord) -> dict[str, str]:
 def check_holder(context: Context, record: RequestRecord) -> str | None:
     """Whether credit goes to whoever paid, where no name is kept for an approver to compare."""
     credit, hashed = record.request.credit, record.evaluation.payment.payer.hashed
-    if not (credit and hashed and hashed.key):
+    if not (credit and hashed and (hashed.customer or hashed.email)):
         return None
     if context.ledger.customer_key(credit.customer_id) in (hashed.customer, hashed.email):
         return "That is who paid."

@@ -150,7 +150,7 @@ async def _list(call: Call, paged: fields.Paged, word: ApprovalWord | None) -> l
         owner=call.owner,
     )
     found = await call.context.ledger.report(query)
-    return [_view(call, await with_earlier_states(call.context, record)) for record in found]
+    return [_view(call, await with_earlier_states(call.context.ledger, record)) for record in found]
 
 
 def _view(call: Call, record: RequestRecord) -> Approval:
@@ -161,7 +161,7 @@ def _view(call: Call, record: RequestRecord) -> Approval:
 async def held_record(call: Call, arguments: NamedApproval) -> RequestRecord:
     record = await call.context.ledger.read(records.find(arguments.approval_id))
     if record and record.approval and await call.sees(record):
-        return await with_earlier_states(call.context, record)
+        return await with_earlier_states(call.context.ledger, record)
     raise NotFound(f"No such approval: '{arguments.approval_id[:80]}'.", param="approvalId")
 
 
@@ -234,6 +234,6 @@ def _require_effect(call: Call, result: ApprovalResult, seen: int | None = None)
 
 async def _carried_out(call: Call, record: RequestRecord) -> Approval:
     """An approval that was not followed by payment must not read as a success."""
-    record = await with_earlier_states(call.context, record)
+    record = await with_earlier_states(call.context.ledger, record)
     failures.require_paid_or_held(Outcome(record), call.actor)
     return _view(call, record)

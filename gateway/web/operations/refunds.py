@@ -45,7 +45,7 @@ class RefundFilter(Searched):
 
 async def submit(call: Call, request: RefundRequest) -> Refund:
     outcome = await pipeline.submit(call.context, request)
-    record = await with_earlier_states(call.context, outcome.record)
+    record = await with_earlier_states(call.context.ledger, outcome.record)
     return paid_or_held(call, replace(outcome, record=record))
 
 
@@ -170,7 +170,7 @@ async def cancel_refund(call: Call, arguments: NamedRefund) -> Refund:
 async def _with_links(call: Call, record: RequestRecord) -> Refund:
     """With the store credit that it issued, and any return that was opened for it afterwards."""
     ledger = call.context.ledger
-    refund = Refund.of(await with_earlier_states(call.context, record), call.actor)
+    refund = Refund.of(await with_earlier_states(ledger, record), call.actor)
     links = {}
     if refund.return_id is None and (opened := await ledger.read(returns.of_request(record.id))):
         links["return_id"] = max(rma.id for rma in opened)

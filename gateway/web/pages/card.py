@@ -110,7 +110,7 @@ async def read_card(
         outlook, typed = await _read_outlook(context, record, approver, request, afresh=afresh)
         if outlook is None:
             record = await context.ledger.read(records.get(record.id))
-    record = await with_earlier_states(context, record)
+    record = await with_earlier_states(context.ledger, record)
     sequel = await read_sequel(context, record)
     is_open = outlook or (record.state is State.DENIED and not (sequel and sequel.stand_in))
     shown, ticket = outlook.record if outlook else record, ticket_of(record)
