@@ -45,6 +45,8 @@ class ProcessorKind:
     setting_variables: Mapping[str, str] = field(default_factory=dict)
     # What its customers' ids start with, if that tells them from any other processor's.
     customer_prefix: str | None = None
+    # The parameters of a refund whose text it shows to the customer.
+    shown_to_customer: tuple[str, ...] = ()
     # The facts that it never knows, and those that its own orders lack. `check` warns of both.
     unknown_facts: tuple[str, ...] = ()
     orders_lack: tuple[str, ...] = ()
@@ -90,6 +92,7 @@ PROCESSORS = {
         sandbox=Part("cli.sandboxes.paypal:stock"),
         key_variable="PAYPAL_CLIENT_SECRET",
         setting_variables={"client_id": "PAYPAL_CLIENT_ID"},
+        shown_to_customer=("note_to_payer", "invoice_id"),
         unknown_facts=("customer.age_days", "payment.is_subscription"),
         orders_lack=("order.status", "order.days_since_delivery"),
     ),

@@ -17,7 +17,14 @@ from gateway.domain.states import State
 from gateway.domain.tickets import Ticket, ticket_link, ticket_of
 from gateway.ledger import records
 from gateway.pipeline import MAX_NOTE_LENGTH, Context
-from gateway.services.review import Background, given_since, read_background
+from gateway.services.review import (
+    Background,
+    check_holder,
+    given_since,
+    read_background,
+    with_earlier_states,
+    words_to_customer,
+)
 from gateway.web.pages import drafts
 from gateway.web.pages.decision import DECISIONS, Attempt
 from gateway.web.pages.fields import Form, read_number
@@ -42,6 +49,7 @@ class Card:
     is_test: bool
     ticket: Ticket | None
     ticket_link: str | None
+    holder_check: str | None
     # While it awaits approval.
     outlook: Outlook | None
     # While someone can approve it, or override its denial.
@@ -71,6 +79,15 @@ class Card:
         return OrderSheet.of(self.record)
 
     @property
+    def to_customer(self) -> dict[str, str]:
+        return words_to_customer(self.record)
+
+    @property
+    def terms(self) -> list[tuple[str, str]]:
+        request, apart = self.record.request, self.to_customer
+        return [pair for pair in request.processor_params + request.remarks if pair[0] not in apart]
+
+    @property
     def reasons(self) -> list[str]:
         return order_wording.reasons(self.record.evaluation, Verdict.STEP_UP)
 
@@ -93,6 +110,7 @@ async def read_card(
         outlook, typed = await _read_outlook(context, record, approver, request, afresh=afresh)
         if outlook is None:
             record = await context.ledger.read(records.get(record.id))
+    record = await with_earlier_states(context.ledger, record)
     sequel = await read_sequel(context, record)
     is_open = outlook or (record.state is State.DENIED and not (sequel and sequel.stand_in))
     shown, ticket = outlook.record if outlook else record, ticket_of(record)
@@ -106,6 +124,7 @@ async def read_card(
         is_test=all(processor and not processor.is_live for processor in processors),
         ticket=ticket,
         ticket_link=ticket_link(context.config.settings.server.ticket_url, ticket),
+        holder_check=check_holder(context, shown),
         outlook=outlook,
         background=await read_background(context, shown) if is_open else None,
         sequel=sequel,
