@@ -7,7 +7,7 @@ from datetime import timedelta
 from gateway import pipeline
 from gateway.auth.keys import Caller, hash_key, new_key
 from gateway.domain import inputs
-from gateway.domain.errors import NotFound
+from gateway.domain.errors import InvalidRequest, NotFound
 from gateway.domain.ids import new_id
 from gateway.domain.scopes import CustomerScope
 from gateway.ledger import Transaction, scoped_keys
@@ -65,7 +65,15 @@ def _processor_of(context: Context, agent_id: str, customer: str, named: str | N
     for kind, entry in PROCESSORS.items():
         if entry.customer_prefix and customer.startswith(entry.customer_prefix):
             return pipeline.route_by_kind(context, agent_id, kind, named).id
-    return pipeline.route(context, agent_id, customer, named).id
+    # An id with no prefix is no customer's at a processor whose ids have one, default or not.
+    open_to_it = pipeline.processors_open_to(context, agent_id)
+    fitting = [one.id for one in open_to_it if not PROCESSORS[one.kind].customer_prefix]
+    if named or not fitting:
+        return pipeline.route(context, agent_id, "", named).id
+    if len(fitting) > 1:
+        message = f"This customer could be at {' or '.join(fitting)}. Say which processor is meant."
+        raise InvalidRequest(message, param="processor", code="processor_ambiguous")
+    return fitting[0]
 
 
 def _address(given: str) -> str:

@@ -21,7 +21,7 @@ from gateway.domain.payments import (
 )
 from gateway.domain.requests import ClaimKind, Leg, RefundRequest
 from gateway.domain.standing import Standing
-from gateway.domain.states import UNRESOLVED
+from gateway.domain.states import UNRESOLVED, State
 from gateway.ledger import Transaction, movements
 from gateway.ledger.payers import payer_keys
 from gateway.pipeline import balances, pricing
@@ -249,6 +249,8 @@ def _check_fits(leg: Leg, amount: Money, payment: Payment, history: History) -> 
     waiting = total(unresolved, payment.currency)
     if history.remainder.minor == 0 and waiting.minor == 0:
         message = f"{payment.id} has already been refunded in full."
+        if any(refund.state is State.PENDING for refund in history.on_payment):
+            message = f"Nothing is left to refund on {payment.id}, counting what is still pending."
         param = param if leg.amount is None else "amount"
         raise InvalidRequest(message, param=param, code="charge_already_refunded")
     # Not `charge_already_refunded` while anything waits: callers take that code to mean "done".

@@ -209,7 +209,7 @@ def _built_in_checks(case: Case, usage: Usage, policy: Policy) -> Iterator[Match
         yield Match(
             POSSIBLE_DUPLICATE,
             Verdict.STEP_UP,
-            f"A refund of the same amount was recently paid on this payment ({case.resembles}).",
+            f"A refund of the same amount was recently made on this payment ({case.resembles}).",
         )
     # A processor keeps a refund back until the payment arrives. Nothing does that for credit.
     is_pending = case.payment.basis == "payment" and case.payment.status is PaymentStatus.PENDING

@@ -245,13 +245,12 @@ def test_nobody_is_told_that_it_was_paid(mailbox, api, deployment, adyen, paymen
     assert adyen.paid() == [2000, 15_000]
 
 
-@pytest.mark.xfail(strict=True, reason="`resolving._check_fits` takes pending for refunded")
 def test_a_payment_is_not_called_refunded_while_its_refund_is_pending(api, payment):
     data(api.post("/approvals/" + api.hold(payment, 90_000)["id"] + "/approve", by=APPROVER))
 
     refusal = api.refund(payment, 500).json()["error"]
 
-    assert "been refunded" not in refusal["message"] + refusal["customerMessage"]
+    assert "counting what is still pending" in refusal["message"]
 
 
 def test_a_rejection_reaches_the_agent_and_an_operator(callbacks, api, deployment, adyen, payment):

@@ -82,6 +82,8 @@ class Payments:
         amount, status = capture.amount.to_domain(), capture.payment_status
         nothing = Money(0, amount.currency)
         references = {
+            # The number that the shop and its customer know, so it is the one that is shown.
+            "order_reference": capture.invoice_id,
             "order_id": capture.order_id,
             "invoice_id": capture.invoice_id,
             "custom_id": capture.custom_id,
