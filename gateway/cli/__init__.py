@@ -16,6 +16,7 @@ from gateway.cli import (
     doctor,
     export,
     freeze,
+    import_report,
     ledger,
     mcp,
     policy,
@@ -75,6 +76,7 @@ def build_app() -> typer.Typer:
         unfreeze=freeze.unfreeze,
         reconcile=reconcile.reconcile,
     )
+    app.command("import-report")(import_report.import_report)
     app.command("audit-refunds", context_settings={"allow_extra_args": True})(
         backtest.audit_refunds
     )

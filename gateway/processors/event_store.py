@@ -1,7 +1,13 @@
 """For a processor that cannot be asked: its adapter answers from what it has been told."""
 
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import BinaryIO, Protocol, runtime_checkable
+
+from gateway.domain.errors import InvalidRequest
+from gateway.domain.time import Period
+from gateway.processors.base import RefundPage
 
 # What it is about, its id within that, and its text.
 Entry = tuple[str, str, str]
@@ -33,3 +39,35 @@ class EventStore(Protocol):
 class UsesEventStore(Protocol):
     def use_event_store(self, store: EventStore) -> None:
         """Called before anything but `probe`, which has to work with no ledger."""
+
+
+class BadReport(InvalidRequest):
+    """Its message says where the fault is, and what to do."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportSummary:
+    # Counts of rows. Those that say nothing of use are counted by their type.
+    used: int
+    skipped: Mapping[str, int]
+    of_other_accounts: int
+    # From the start of its first booking's day to its last booking, if it has any.
+    period: Period | None
+    warnings: Sequence[str]
+
+
+@runtime_checkable
+class ImportsReports(Protocol):
+    """For one whose history comes in files. `zone` is for times that do not say their own."""
+
+    def check_report(self, file: BinaryIO, zone: tzinfo | None) -> ReportSummary:
+        """Read all of it, and store nothing. Raises `BadReport`."""
+
+    async def store_report(self, file: BinaryIO, zone: tzinfo | None) -> tuple[int, set[str]]:
+        """Returns how many rows were new, and the payments whose refunds any row bears on."""
+
+    async def refunds_of(self, payment_id: str) -> RefundPage:
+        """Raises `Unreadable`."""
+
+    async def add_reported(self, period: Period) -> None:
+        """From now on, `unlisted` leaves that period out."""

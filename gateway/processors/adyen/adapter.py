@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
+from itertools import islice
+from typing import BinaryIO
 
 import httpx
 
@@ -14,8 +16,9 @@ from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.time import Clock, Period, system_clock, to_millis
 from gateway.processors.adyen import amounts, probes, refunds
 from gateway.processors.adyen.api import AdyenApi
-from gateway.processors.adyen.events import OF_A_REFUND, PSP_REFERENCE
+from gateway.processors.adyen.events import OF_A_REFUND, PSP_REFERENCE, Step
 from gateway.processors.adyen.lifecycle import Lifecycle
+from gateway.processors.adyen.report import Report
 from gateway.processors.adyen.settings import AdyenSettings
 from gateway.processors.adyen.store import AdyenStore
 from gateway.processors.adyen.webhooks import Webhooks
@@ -32,9 +35,11 @@ from gateway.processors.base import (
     Unreadable,
     parsing,
 )
-from gateway.processors.event_store import EventStore
+from gateway.processors.event_store import EventStore, ReportSummary
 
 _PAGE_SIZE = 100
+# A running gateway waits for each of an import's transactions.
+_ROWS_PER_TRANSACTION = 100
 _NOT_ALL_KNOWN = (
     "Adyen cannot be searched, so only what its webhooks and reports have told was. "
     "For any other payment, ask a person."
@@ -119,7 +124,7 @@ class AdyenProcessor:
 
     async def find_refund(self, movement: Movement) -> Accepted | None:
         """If no webhook has told of it, sending it again under its key finds it."""
-        for seen in (await self._refunds_of(movement.payment_id)).refunds:
+        for seen in (await self.refunds_of(movement.payment_id)).refunds:
             # Staff can type anything as a reference, so the amount has to agree too.
             if (seen.refund.movement_id, seen.refund.amount) == (movement.id, movement.amount):
                 return Accepted(seen.refund, seen.reply)
@@ -129,7 +134,7 @@ class AdyenProcessor:
         """`None` too for one that Adyen has acknowledged, and has said no more of."""
         if (payment_id := await self.store.payment_of(refund_id)) is None:
             return None
-        on_payment = (await self._refunds_of(payment_id)).refunds
+        on_payment = (await self.refunds_of(payment_id)).refunds
         return next((seen for seen in on_payment if seen.refund.id == refund_id), None)
 
     async def list_refunds(
@@ -143,7 +148,7 @@ class AdyenProcessor:
         unreadable = []
         for payment_id in dict.fromkeys(one.payment for one in listed):
             try:
-                on_payment = await self._refunds_of(payment_id)
+                on_payment = await self.refunds_of(payment_id)
             except Unreadable as odd:
                 unreadable.append(odd)
                 continue
@@ -163,6 +168,26 @@ class AdyenProcessor:
         """A webhook that never came leaves no trace, so only a report vouches for a period."""
         return await self.store.unreported(period)
 
+    def check_report(self, file: BinaryIO, zone: tzinfo | None) -> ReportSummary:
+        report = self._report(file, zone)
+        for _ in report.events():
+            pass
+        return report.summary()
+
+    async def store_report(self, file: BinaryIO, zone: tzinfo | None) -> tuple[int, set[str]]:
+        events, new, payments = self._report(file, zone).events(), 0, set[str]()
+        while batch := list(islice(events, _ROWS_PER_TRANSACTION)):
+            new += await self.store.add(batch)
+            # A cancellation can show that a reversal was no refund.
+            payments.update(e.payment for e in batch if e.step in {*OF_A_REFUND, Step.CANCELLED})
+        return new, payments
+
+    def _report(self, file: BinaryIO, zone: tzinfo | None) -> Report:
+        return Report(file, self._settings.merchant_account, self.store.entries.payer_key, zone)
+
+    async def add_reported(self, period: Period) -> None:
+        await self.store.add_reported(period)
+
     async def cancel(self, movement: Movement) -> None:
         raise InvalidRequest("Cancelling a refund is not supported on Adyen.", code="not_supported")
 
@@ -180,7 +205,7 @@ class AdyenProcessor:
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:
         return await probes.probe(self.api)
 
-    async def _refunds_of(self, payment_id: str) -> RefundPage:
+    async def refunds_of(self, payment_id: str) -> RefundPage:
         if (lifecycle := await self.store.lifecycle(payment_id)).is_empty:
             return RefundPage([], None)
         payment, merchant = self._payment(payment_id, lifecycle), self.merchant_account

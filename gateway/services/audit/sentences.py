@@ -37,6 +37,7 @@ _WORDS = {
     "out_of_scope": "The scoped key {key} named another customer's {object}",
     "credits_frozen": "Froze all store credit",
     "restored": "Restored the ledger from a copy",
+    "report_imported": "Imported the report {digest:.12} of {processor}, for {from} to {to}",
     "webhook_added": "Added the webhook endpoint {id}",
     "webhook_removed": "Removed the webhook endpoint {id}",
     "key_added": "Added the key {key} for {holder}",
