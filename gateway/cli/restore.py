@@ -1,5 +1,6 @@
 """`ledger restore`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,10 +10,12 @@ from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
 from gateway.cli.ledger import print_report, report_as_json, signer_of
 from gateway.domain.time import iso, system_clock
+from gateway.registry import PROCESSORS
 from gateway.support import terminal
 from gateway.support.text import counted, printable
 
 if TYPE_CHECKING:
+    from gateway.config import Config
     from gateway.ledger.admin.losses import Loss
     from gateway.ledger.admin.restore import Restored
 
@@ -82,10 +85,43 @@ def restore(
                     "it was rotated. If you have neither, pass --lost-key."
                 )
             common.fail(f"{backup} does not verify, so nothing was restored. {advice}")
+    awaited = list(_awaited(loaded, restored))
     if as_json:
-        terminal.print_json(_summary(restored))
+        terminal.print_json(_summary(restored) | {"waits_for": awaited})
     else:
         _describe(backup, restored, "the schema " if url else "")
+        _describe_waits(awaited)
+
+
+def _awaited(config: "Config", restored: "Restored") -> Iterator[dict[str, str | None]]:
+    """The processors that list late. No key is at hand, so their classes are asked."""
+    from gateway.processors.base import ListsLate
+    from gateway.processors.event_store import ImportsReports
+
+    for name, settings in config.settings.processors.items():
+        adapter = PROCESSORS[settings.kind].adapter.load()
+        if issubclass(adapter, ListsLate) and name in restored.synced_through:
+            since = iso(restored.synced_through[name])
+            command = f"import-report FILE --processor {name} --from {since} --to now"
+            run = command if issubclass(adapter, ImportsReports) else None
+            yield {"processor": name, "since": since, "run": run}
+
+
+def _describe_waits(awaited: list[dict[str, str | None]]) -> None:
+    for one in awaited:
+        _say(
+            "",
+            f"{one['processor']} lists its refunds late, and those since {one['since']} count in "
+            "no cap until it has. Till then nothing is sent to it, nor under a cap that spans it.",
+        )
+        if one["run"]:
+            _say(
+                "Generate a report from then to the present, check that it has the last refunds "
+                "that were sent, and run:",
+                f"  refund-gateway {one['run']}",
+            )
+        else:
+            _say("That can take some hours. There is nothing to run.")
 
 
 def _summary(restored: "Restored") -> dict[str, object]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from gateway.domain.credits import Credit, CreditStatus
 from gateway.domain.time import from_millis
-from gateway.ledger import controls, restores, signing_keys, store_credits
+from gateway.ledger import controls, restores, signing_keys, store_credits, sync_cursors
 from gateway.ledger.admin import losses
 from gateway.ledger.admin.backup import write_copy
 from gateway.ledger.admin.losses import Findings, Opener, Replaced
@@ -48,6 +48,8 @@ class Restored:
     ends_at: datetime | None
     findings: Findings
     frozen_credits: int
+    # By processor: when its refunds were last read, before the backup.
+    synced_through: dict[str, datetime]
     # The directory or the PostgreSQL schema that keeps the replaced ledger, if there was one.
     kept_in: str | None = None
 
@@ -163,14 +165,25 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
         detail = {"replaced": findings.replaced, "losses": len(findings.losses)}
         return restores.mark_restored(tx, order.now, order.actor, detail)
 
-    async def migrate_and_write() -> int:
+    async def migrate_and_write() -> tuple[int, dict[str, datetime]]:
         async with sqlite.open_engine(draft) as engine:
-            return await engine.write(write)
+            return await engine.write(lambda tx: (write(tx), _synced_through(tx)))
 
-    frozen = asyncio.run(migrate_and_write())
+    frozen, synced = asyncio.run(migrate_and_write())
     with closing(sqlite3.connect(draft)) as file:
         file.execute("PRAGMA journal_mode = DELETE")  # One file, which can be moved by itself.
-    return Restored(entry=entry, ends_at=ends_at, findings=findings, frozen_credits=frozen)
+    return Restored(
+        entry=entry,
+        ends_at=ends_at,
+        findings=findings,
+        frozen_credits=frozen,
+        synced_through=synced,
+    )
+
+
+def _synced_through(tx: Transaction) -> dict[str, datetime]:
+    cursors = tx.read(sync_cursors.read_all()).items()
+    return {at.processor_id: one.synced_through for at, one in cursors if not at.connected_id}
 
 
 def put_back(tx: Transaction, findings: Findings, actor: str, now: datetime) -> None:
