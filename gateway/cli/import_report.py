@@ -52,7 +52,6 @@ def import_report(
         zone = ZoneInfo(common.read_option("--timezone", values.Timezone, timezone))
     loaded = common.load(config, with_lists=False)
     local = zone or loaded.settings.server.timezone
-    start, end = _moment("--from", first, local), _moment("--to", last, local)
     imported = common.with_context(
         loaded,
         lambda context: import_reports(
@@ -60,8 +59,9 @@ def import_report(
             common.operator(),
             files,
             processor_id=processor,
-            start=start,
-            end=end,
+            start=_moment("--from", first, local),
+            # Not before the ledger is open, which is when a copy learns that it was restored.
+            end=_moment("--to", last, local),
             zone=zone,
         ),
     )

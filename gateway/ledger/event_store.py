@@ -43,3 +43,9 @@ class LedgerEventStore:
                 sql.each(lambda row: (str(row["event_id"]), str(row["entry"]))),
             )
         )
+
+    async def has_subject(self, prefix: str) -> bool:
+        statement = """SELECT 1 FROM notebooks
+                       WHERE processor_id = ? AND subject >= ? AND subject < ? LIMIT 1"""
+        params = [self.processor_id, prefix, f"{prefix}\x7f"]
+        return await self.ledger.read(Query(statement, params, bool))

@@ -7,7 +7,7 @@ from typing import BinaryIO, Protocol, runtime_checkable
 
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.time import Period
-from gateway.processors.base import RefundPage
+from gateway.processors.base import ListsLate, RefundPage
 
 # What it is about, its id within that, and its text.
 Entry = tuple[str, str, str]
@@ -34,6 +34,9 @@ class EventStore(Protocol):
     async def last(self, subject: str, low: str, high: str, limit: int) -> list[tuple[str, str]]:
         """The ids and texts of those from the id `low` up to `high`, highest first."""
 
+    async def has_subject(self, prefix: str) -> bool:
+        """Whether there is any that starts so, and goes on in ASCII."""
+
 
 @runtime_checkable
 class UsesEventStore(Protocol):
@@ -57,7 +60,7 @@ class ReportSummary:
 
 
 @runtime_checkable
-class ImportsReports(Protocol):
+class ImportsReports(UsesEventStore, ListsLate, Protocol):
     """For one whose history comes in files. `zone` is for times that do not say their own."""
 
     def check_report(self, file: BinaryIO, zone: tzinfo | None) -> ReportSummary:
@@ -71,3 +74,6 @@ class ImportsReports(Protocol):
 
     async def add_reported(self, period: Period) -> None:
         """From now on, `unlisted` leaves that period out."""
+
+    async def has_heard(self) -> bool:
+        """Whether a webhook or a report has told of any payment."""

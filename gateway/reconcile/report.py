@@ -19,9 +19,9 @@ from gateway.processors.event_store import UsesEventStore
 from gateway.reconcile import listing
 
 # A daily report comes on the next day.
-_USUAL_LAG = timedelta(days=2)
+USUAL_LAG = timedelta(days=2)
 # A report is known to reach only as far as its last row, so less than this between two is no gap.
-_QUIET_SPELL = timedelta(days=1)
+QUIET_SPELL = timedelta(days=1)
 # For the webhook that says how a refund went.
 _TIME_TO_TELL = timedelta(hours=1)
 
@@ -129,9 +129,9 @@ async def _note_unlisted(
         return
     past = Period(period.start, min(period.end, now))
     for gap in await processor.unlisted(past):
-        if now - gap.start <= _USUAL_LAG and gap.end == past.end:
+        if now - gap.start <= USUAL_LAG and gap.end == past.end:
             report.unlisted_since[account] = gap.start
-        elif gap.end - gap.start >= _QUIET_SPELL or gap == past:
+        elif gap.end - gap.start >= QUIET_SPELL or gap == past:
             detail = f"it has not reported its refunds from {iso(gap.start)} to {iso(gap.end)}"
             report.differences.append(
                 Difference(

@@ -26,10 +26,11 @@ from gateway.domain.actions import ActionKind
 from gateway.domain.errors import Unavailable
 from gateway.domain.events import EventType, is_wanted
 from gateway.domain.money import Money
-from gateway.domain.payments import Payment
-from gateway.domain.time import system_clock
-from gateway.ledger import LedgerError, open_ledger
+from gateway.domain.payments import HISTORY_SPAN, Payment
+from gateway.domain.time import Period, iso, system_clock
+from gateway.ledger import Ledger, LedgerError, open_ledger
 from gateway.ledger.db.connection import FILE_NAME
+from gateway.ledger.event_store import LedgerEventStore
 from gateway.ledger.queries import attention
 from gateway.ledger.set_aside import SetAside
 from gateway.orders.base import BadOrder
@@ -37,9 +38,12 @@ from gateway.orders.shop import ShopEndpoint
 from gateway.pipeline import people_told
 from gateway.policy.caps import Window
 from gateway.processors.base import HasOrders, Probe, Processor
+from gateway.processors.event_store import ImportsReports
+from gateway.reconcile.report import QUIET_SPELL, USUAL_LAG
 from gateway.services.rates import fetch_ecb
 from gateway.support.http import NeverSent, NoAnswer, ProxyFailed, exchange
 from gateway.support.proxy import variables_set
+from gateway.support.text import counted
 
 _SECONDS = 10
 _MOST_LISTED = 10
@@ -116,7 +120,7 @@ async def try_connections(
     """Raises `FileError` if a secret cannot be read."""
     endpoints = load_endpoints(config, transport)
     checks = [
-        _ledger(config),
+        _ledger(config, processors),
         _processors(config, processors),
         *(_actions(config, one) for one in processors.values()),
         _orders(config, processors, transport),
@@ -132,17 +136,50 @@ async def try_connections(
     return [finding for findings in await asyncio.gather(*checks) for finding in findings]
 
 
-async def _ledger(config: Config) -> Iterable[Finding]:
+async def _ledger(config: Config, processors: Mapping[str, Processor]) -> Iterable[Finding]:
     data_dir, url = config.settings.server.data_dir, config.database_url()
+    importing = {name: one for name, one in processors.items() if isinstance(one, ImportsReports)}
     if not url and not (data_dir / FILE_NAME).exists():
         # One made here could belong to the wrong user.
-        return [Finding(Status.OK, "ledger", f"The first start will make it in {data_dir}.")]
+        to_come = Finding(Status.OK, "ledger", f"The first start will make it in {data_dir}.")
+        return [to_come, *map(_unheard_from, importing)]
     try:
         async with open_ledger(data_dir, url) as ledger:
             unreadable = await ledger.read(attention.unreadable(_MOST_LISTED))
+            told = [await _reports(name, one, ledger) for name, one in importing.items()]
     except (LedgerError, Unavailable) as error:
         return [Finding(Status.FAILED, "ledger", str(error))]
-    return [Finding(Status.OK, "ledger", "It can be written."), *map(_set_aside, unreadable)]
+    return [Finding(Status.OK, "ledger", "It can be written."), *map(_set_aside, unreadable), *told]
+
+
+async def _reports(name: str, processor: ImportsReports, ledger: Ledger) -> Finding:
+    processor.use_event_store(LedgerEventStore(ledger, name))
+    if not await processor.has_heard():
+        return _unheard_from(name)
+    now, subject, days = system_clock(), f"reports ({name})", HISTORY_SPAN.days
+    gaps = [
+        gap
+        for gap in await processor.unlisted(Period(now - HISTORY_SPAN, now))
+        if gap.end - gap.start > (USUAL_LAG if gap.end == now else QUIET_SPELL)
+    ]
+    if not gaps:
+        return Finding(Status.OK, subject, f"They cover the last {days} days.")
+    more = f", nor {counted(len(gaps) - 1, 'later period')}" if gaps[1:] else ""
+    message = (
+        f"No report covers {iso(gaps[0].start)} to {iso(gaps[0].end)}{more}. Rules look back "
+        f"{days} days, and a customer's refunds from then are unknown unless a webhook told of "
+        "them. Run `import-report`."
+    )
+    return Finding(Status.WARNING, subject, message)
+
+
+def _unheard_from(name: str) -> Finding:
+    message = (
+        "No webhook or report has told of any payment, so none can be refunded. Point its webhook "
+        f"at /hooks/{name}, and once the gateway has started, run `import-report` on the last "
+        f"{HISTORY_SPAN.days} days or more."
+    )
+    return Finding(Status.WARNING, f"reports ({name})", message)
 
 
 def _set_aside(odd: SetAside) -> Finding:

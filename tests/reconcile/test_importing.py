@@ -3,12 +3,14 @@
 import hashlib
 import json
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import iso, system_clock
 from tests.helpers.adyen import AdyenSide, refused
+from tests.helpers.clock import eventually
 
 SECOND_REFUND = {
     "id": "second-refund",
@@ -209,3 +211,70 @@ def test_a_report_that_is_empty_or_from_the_future_is_refused(adyen, gateway):
     assert "Give its period with --from and --to" in empty.stderr
     assert "is in the future. Check --timezone" in early.stderr
     assert stored(gateway) == 0
+
+
+@pytest.mark.both_databases
+def test_a_restore_waits_for_the_report_that_it_names(adyen, gateway, monkeypatch):
+    monkeypatch.setattr("gateway.pipeline.backoff._LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("gateway.pipeline.readiness._TIMEOUT_SECONDS", 0.2)
+    payment, backup = adyen.pay(9000), gateway.directory / "backup.db"
+    gateway.command("ledger", "backup", backup)
+    gateway.clock.advance(minutes=10)
+    adyen.refund(payment, 4000)
+    gateway.stop()
+
+    said = gateway.command("ledger", "restore", backup).stdout
+    gateway.clock.advance(hours=2)
+    gateway.start(wait=False)
+    eventually(lambda: "yet to report its refunds" in gateway.http.get("/readyz").text)
+    assert "yet to report its refunds" in str(refused(adyen.refund, payment, 1000).body)
+    # It reaches only as far as its last booking, which is before the restore.
+    assert run_import(gateway, adyen.report())["refunds"]["added"] == 1
+    assert "yet to report its refunds" in str(refused(adyen.refund, payment, 1000).body)
+
+    _, command, _, *options = said.splitlines()[-1].split()
+    assert gateway.command(command, saved(gateway, adyen.report()), *options).returncode == 0
+    eventually(lambda: gateway.http.get("/readyz").status_code == 200)
+    adyen.refund(payment, 1000)
+    assert (adyen.paid(), gateway.reserved()) == ([4000, 1000], 5000)
+
+
+def test_a_restore_names_each_processor_that_lists_late(adyen, paypal, gateway):
+    gateway.command("ledger", "backup", backup := gateway.directory / "backup.db")
+    gateway.stop()
+
+    waits = json.loads(gateway.command("ledger", "restore", backup, "--json").stdout)["waits_for"]
+
+    assert {one["processor"]: bool(one["run"]) for one in waits} == {"adyen": True, "paypal": False}
+    assert {one["since"] for one in waits} == {iso(gateway.clock())}
+
+
+def doctor_on(deployment, subject):
+    # Until the gateway starts, its port is held and never answers.
+    with patch("gateway.tools.doctor._SECONDS", 0.05):
+        findings = json.loads(deployment.command("doctor", "--json").stdout)
+    return " ".join(f"{f['status']}: {f['message']}" for f in findings if f["subject"] == subject)
+
+
+@pytest.mark.both_databases
+def test_doctor_says_how_much_of_the_history_is_known(adyen, deployment):
+    def said():
+        return doctor_on(deployment, "reports (adyen)")
+
+    assert said().startswith("warning: No webhook or report has told of any payment")
+    gateway = deployment.start()
+    assert said().startswith("warning: No webhook or report has told of any payment")
+    adyen.pay(5000)
+    assert said().startswith("warning: No report covers")
+    run_import(gateway, adyen.report(), "--from", since := iso(NOW - timedelta(days=30)))
+    assert f" to {since}. Rules look back 90 days" in said()
+    run_import(gateway, adyen.report(), "--from", (NOW - timedelta(days=91)).date())
+    assert said() == "ok: They cover the last 90 days."
+    assert "warning" not in doctor_on(gateway, "processors.adyen")
+
+
+def test_doctor_says_what_is_lost_without_a_webhook_password(deployment):
+    with AdyenSide(deployment, password=False):
+        said = doctor_on(deployment, "processors.adyen")
+
+    assert "warning: For scoped keys only: Adyen does not sign the shopper" in said

@@ -188,6 +188,9 @@ class AdyenProcessor:
     async def add_reported(self, period: Period) -> None:
         await self.store.add_reported(period)
 
+    async def has_heard(self) -> bool:
+        return await self.store.has_payments()
+
     async def cancel(self, movement: Movement) -> None:
         raise InvalidRequest("Cancelling a refund is not supported on Adyen.", code="not_supported")
 
@@ -203,7 +206,8 @@ class AdyenProcessor:
         ]
 
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:
-        return await probes.probe(self.api)
+        unvouched = [] if self._settings.webhook_password else [probes.NO_PASSWORD]
+        return [*await probes.probe(self.api), *unvouched]
 
     async def refunds_of(self, payment_id: str) -> RefundPage:
         if (lifecycle := await self.store.lifecycle(payment_id)).is_empty:

@@ -55,6 +55,9 @@ class AdyenStore:
         events = map(Event.model_validate_json, texts)
         return Lifecycle(events, captures_automatically=self.captures_automatically)
 
+    async def has_payments(self) -> bool:
+        return await self.entries.has_subject(self._subject("payment", ""))
+
     async def payment_of(self, refund: str) -> str | None:
         return min(await self._about("refund", refund), default=None)
 
