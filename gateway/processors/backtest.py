@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 import httpx
 
@@ -44,7 +44,7 @@ class Disputes:
 
 
 class BacktestSource(Protocol):
-    """Makes only GET requests. Reads raise `Unavailable`, with a message that holds no key."""
+    """Posts nothing but a request for a token. Reads raise `Unavailable`, and quote no key."""
 
     name: ClassVar[str]
     # How to make a key that can read what a backtest needs, and nothing more.
@@ -72,6 +72,14 @@ class BacktestSource(Protocol):
         """Newest first, until there are at least `limit`. A long wait calls `show_progress`."""
 
     async def disputes(self, payments: Collection[Payment]) -> Disputes: ...
+
+
+@runtime_checkable
+class HasBlindSpots(Protocol):
+    """For a source whose processor withholds part of its history, whatever the key may read."""
+
+    # A sentence for each part that the reads so far have missed.
+    blind_spots: list[str]
 
 
 def source_for(kind: str) -> type[BacktestSource]:

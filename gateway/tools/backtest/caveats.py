@@ -90,6 +90,8 @@ def list_caveats(
             f"Reading stopped at {counted(gaps.cut_at, 'refund')}: {effect}.",
             "--max-refunds sets that limit.",
         )
+    if gaps.blind_spots:
+        yield Caveat("history_incomplete", " ".join(gaps.blind_spots))
     if gaps.customers_unreadable:
         yield Caveat(
             "customers_unreadable",

@@ -11,7 +11,7 @@ from gateway.domain.payments import HISTORY_SPAN, Dispute, MovementSummary, Paym
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import PAID, State
 from gateway.domain.time import Period
-from gateway.processors.backtest import BacktestSource, Disputes, PastRefund
+from gateway.processors.backtest import BacktestSource, Disputes, HasBlindSpots, PastRefund
 from gateway.tools.backtest.timeline import Asked, Gaps, Given, Part, PayerKeys, Progress, Timeline
 
 _REVERSAL = "reversing an authorisation, an unpaid charge or a transfer"
@@ -69,6 +69,7 @@ async def read_processor(
     disputes = await source.disputes(payments.values())
     gaps = reading.gaps
     gaps.unreadable = [odd.object_id for odd in source.unreadable]
+    gaps.blind_spots = source.blind_spots if isinstance(source, HasBlindSpots) else []
     gaps.undated_disputes = len(disputes.undated)
     gaps.customers_unreadable = not source.customers_readable and any(
         payment.payer.customer_id for payment in payments.values()

@@ -95,6 +95,8 @@ class Gaps:
     undated_disputes: int = 0
     # The ids of the processor's objects that could not be understood.
     unreadable: list[str] = field(default_factory=list)
+    # What the processor would not show, in sentences.
+    blind_spots: list[str] = field(default_factory=list)
 
 
 # With no repr: it would be as long as the history, and hold the secret.
