@@ -1,6 +1,6 @@
 """The clock, and calendar periods in the merchant's time zone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
@@ -37,6 +37,15 @@ class Period:
 
     start: datetime
     end: datetime
+
+
+def gaps_in(period: Period, covered: Iterable[Period]) -> list[Period]:
+    gaps, start = [], period.start
+    for one in sorted(covered, key=lambda one: one.start):
+        if start < (end := min(one.start, period.end)):
+            gaps.append(Period(start, end))
+        start = max(start, one.end)
+    return gaps + ([Period(start, period.end)] if start < period.end else [])
 
 
 def trailing(span: timedelta, moment: datetime) -> Period:

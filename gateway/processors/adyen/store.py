@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from gateway.domain.time import Period, from_millis, to_millis
+from gateway.domain.time import Period, from_millis, gaps_in, to_millis
 from gateway.processors.adyen.events import OF_A_REFUND, PSP_REFERENCE, Event, Step
 from gateway.processors.adyen.lifecycle import Lifecycle
 from gateway.processors.base import PaymentSearch
@@ -94,13 +94,9 @@ class AdyenStore:
         await self.entries.add([[(self._subject("reports"), bounds, bounds)]])
 
     async def unreported(self, period: Period) -> list[Period]:
-        gaps, start = [], period.start
         stored = await self.entries.about(self._subject("reports"))
-        for first, last in sorted(tuple(map(int, text.split())) for text in stored):
-            if start < (end := min(from_millis(first), period.end)):
-                gaps.append(Period(start, end))
-            start = max(start, from_millis(last))
-        return gaps + ([Period(start, period.end)] if start < period.end else [])
+        bounds = (map(int, text.split()) for text in stored)
+        return gaps_in(period, (Period(*map(from_millis, pair)) for pair in bounds))
 
     def _subject(self, *parts: str) -> str:
         return " ".join((self.account, *parts))
