@@ -34,6 +34,8 @@ class ProcessorKind:
     api_versions: tuple[str, ...]
     # A `BacktestSource`, for `audit-refunds`.
     backtest: Part
+    # That source reads the files that `--report` names, and needs no key.
+    audits_reports: bool = False
     # A `Suite`, for `selftest`.
     selftest: Part
     # Takes a `ShopSandbox` and returns a `Stocked`, for `sandbox`.
@@ -98,6 +100,7 @@ PROCESSORS = {
         mount="adyen",
         api_versions=("v72",),
         backtest=Part("processors.adyen.backtest:AdyenBacktestSource"),
+        audits_reports=True,
         selftest=Part("tools.selftest.adyen.suite:SUITE"),
         sandbox=Part("cli.sandboxes.adyen:stock"),
         key_variable="ADYEN_API_KEY",

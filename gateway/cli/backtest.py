@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gateway.cli.common import value_option
-from gateway.cli.kinds import KINDS, naming_processors
+from gateway.cli.kinds import KINDS, WITH_REPORTS, naming_processors
 from gateway.registry import DEFAULT_KIND
 
 
@@ -62,6 +62,17 @@ def audit_refunds(
             "--proxy", "URL", "An outbound proxy, or env:HTTPS_PROXY.  [default: the config's]"
         ),
     ] = None,
+    report: Annotated[
+        list[Path] | None,
+        value_option(
+            "--report",
+            "FILE",
+            f"For {', '.join(WITH_REPORTS)}: a report, in place of a key. Repeatable.",
+        ),
+    ] = None,
+    timezone: Annotated[
+        str | None, value_option("--timezone", "ZONE", "For a report's times that do not say.")
+    ] = None,
     from_ledger: Annotated[
         bool, typer.Option("--from-ledger", help="Replay the gateway's own record. Needs no key.")
     ] = False,
@@ -100,7 +111,7 @@ def audit_refunds(
     """Show what a policy would have done to past refunds.
 
     It only reads, and needs no config and no running gateway. The key comes from
-    {key_variables} or --key-file.
+    {audit_variables} or --key-file.
     """
     from gateway.cli import backtest_run, backtest_setup
 
@@ -118,6 +129,8 @@ def audit_refunds(
         allow_secret_key=allow_secret_key,
         base_url=base_url,
         proxy=proxy,
+        report=report or [],
+        timezone=timezone,
         from_ledger=from_ledger,
         demo=demo,
         max_refunds=max_refunds,

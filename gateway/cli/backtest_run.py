@@ -14,11 +14,13 @@ import rich.progress
 import typer
 
 from gateway.cli import common
-from gateway.cli.backtest_setup import Connection, Job, check_output, wrong_usage
+from gateway.cli.backtest_setup import Connection, Job, Reports, check_output, wrong_usage
 from gateway.config import Config
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period, system_clock
-from gateway.processors.backtest import source_for
+from gateway.processors.backtest import OpensReports, source_for
+from gateway.processors.event_store import BadReport, open_report
+from gateway.registry import PROCESSORS
 from gateway.support.http import HttpxTransport
 from gateway.support.text import BYTE_ORDER_MARK, printable
 from gateway.tools.backtest.formats import FORMATS
@@ -49,7 +51,7 @@ def _report(job: Job, window: Period) -> Report:
                 source = replace(source, settings=settings, key=key)
             told = _read_ledger(job, source, window) if isinstance(source, Config) else source
             return asyncio.run(_backtest(job, told, window))
-    except Unavailable as error:
+    except (Unavailable, BadReport) as error:
         common.fail(str(error))
 
 
@@ -61,13 +63,15 @@ def _read_ledger(job: Job, config: Config, window: Period) -> Timeline:
     return timeline or common.fail("there is no record to replay")
 
 
-async def _backtest(job: Job, source: Connection | Timeline, window: Period) -> Report:
+async def _backtest(job: Job, source: Connection | Reports | Timeline, window: Period) -> Report:
     async with HttpxTransport(job.proxy) as connections:
         reader = RetryingTransport(connections)
         if isinstance(source, Timeline):
             with _progress_bar() as progress:
                 return await run_backtest(source, job.plan, reader, progress)
-        account = _account(job, source, reader)
+        account = (
+            _reported(job, source) if isinstance(source, Reports) else _account(job, source, reader)
+        )
         with _progress_bar() as progress:
             timeline = await read_processor(account, window, job.options.max_refunds, progress)
             if job.options.demo:
@@ -90,6 +94,19 @@ def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport)
         )
     (agent_id,) = job.plan.candidate.policies
     return Account(source=source, kind=settings.kind, agent_id=agent_id, secret=connection.key)
+
+
+def _reported(job: Job, reports: Reports) -> Account:
+    opens: OpensReports = PROCESSORS[reports.kind].backtest.load()
+    source = opens(reports.name, reports.settings, reports.paths, reports.zone)
+    # With no key, the pseudonyms rest on what only those who have the files can know.
+    digests = set()
+    for path in reports.paths:
+        with open_report(path) as (_, digest):
+            digests.add(digest)
+    (agent_id,) = job.plan.candidate.policies
+    secret = " ".join(sorted(digests))
+    return Account(source=source, kind=reports.kind, agent_id=agent_id, secret=secret)
 
 
 @contextmanager

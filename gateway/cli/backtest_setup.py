@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from gateway.cli import common, outputs, processor_settings
+from gateway.cli.kinds import WITH_REPORTS
 from gateway.config import Config, load_config, load_settings, values
 from gateway.config.processors import ProcessorSettings
 from gateway.config.settings import RatesSettings
@@ -34,6 +36,7 @@ _CLASHES = (
     ("pack", "rules"),
     ("demo", "from_ledger"),
     *((source, other) for source in ("demo", "from_ledger") for other in _ONLY_FOR_A_PROCESSOR),
+    *(("report", other) for other in ("demo", "from_ledger", "key_file", "base_url")),
     ("usd_rates", "ecb_url"),
 )
 
@@ -51,6 +54,8 @@ class Options:
     allow_secret_key: bool
     base_url: str | None
     proxy: str | None = field(repr=False)
+    report: list[Path]
+    timezone: str | None
     from_ledger: bool
     demo: bool
     max_refunds: int
@@ -73,12 +78,22 @@ class Connection:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Reports:
+    kind: str
+    name: str
+    # With no config there are none.
+    settings: ProcessorSettings | None
+    paths: list[Path]
+    zone: tzinfo | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     options: Options
     plan: Plan
     format: str
-    # What to read: a processor, or the ledger of this config.
-    source: Connection | Config
+    # What to read: a processor, its reports, or the ledger of this config.
+    source: Connection | Reports | Config
     proxy: Proxy | None
 
 
@@ -111,6 +126,8 @@ def set_up(options: Options) -> Job:
     for first, second in _CLASHES:
         if getattr(options, first) and getattr(options, second):
             wrong_usage(f"{_flag(first)} and {_flag(second)} cannot be used together")
+    if options.timezone is not None and not options.report:
+        wrong_usage("--timezone is only for --report")
     check_output(options)
     report_format = _format(options)
 
@@ -128,11 +145,13 @@ def set_up(options: Options) -> Job:
         ecb_url=_read("--ecb-url", values.Url, options.ecb_url or ECB_HISTORY_URL),
         show_ids=options.show_ids,
     )
-    source: Connection | Config
+    source: Connection | Reports | Config
     if config and options.from_ledger:
         source = config
     elif options.demo:
         source = Connection(name=name, settings=processor_settings.from_environment(kind, None))
+    elif options.report or kind in WITH_REPORTS:
+        source = _reports(options, config, kind, name)
     else:
         source = _connection(options, config, kind, name)
     proxy = _proxy(options, config)
@@ -180,7 +199,7 @@ def check_output(options: Options) -> None:
     if not os.access(output if os.path.exists(output) else output.parent, os.W_OK):  # noqa: PTH110
         wrong_usage(f"--output: {output} cannot be written")
     inputs = (options.key_file, options.pack, options.rules, options.compare, options.config)
-    named = [Path(name) for name in (*inputs, common.DEFAULT_CONFIG) if name]
+    named = [Path(name) for name in (*inputs, *options.report, common.DEFAULT_CONFIG) if name]
     configs = []
     # Only files: a pipe can be read but once.
     for path in filter(
@@ -210,6 +229,7 @@ def _agents(options: Options, config: Config) -> list[str]:
 def _processor(options: Options, config: Config | None, agents: list[str]) -> tuple[str, str]:
     """Its kind, and its name in the config."""
     kind = options.processor and _one_of("--processor", options.processor.lower(), PROCESSORS)
+    kind = kind or (WITH_REPORTS[0] if options.report else None)
     if config is None or options.from_ledger:
         kind = history.KIND if options.demo else kind or DEFAULT_KIND
         return kind, kind
@@ -291,6 +311,19 @@ def _proxy(options: Options, config: Config | None) -> Proxy | None:
     if proxy and options.demo:  # Its shop is served by this very process.
         return replace(proxy, no_proxy=(*proxy.no_proxy, read_exemption("127.0.0.1")))
     return proxy
+
+
+def _reports(options: Options, config: Config | None, kind: str, name: str) -> Reports:
+    if kind not in WITH_REPORTS:
+        wrong_usage(f"--report is only for --processor {listed(WITH_REPORTS, 'or')}")
+    if not options.report:
+        wrong_usage(
+            f"{PROCESSORS[kind].brand} cannot be asked for its refunds: name a file with --report."
+            f"\n{source_for(kind).key_advice}"
+        )
+    zone = options.timezone and _read("--timezone", values.Timezone, options.timezone)
+    settings = config.settings.processors[name] if config else None
+    return Reports(kind=kind, name=name, settings=settings, paths=options.report, zone=zone or None)
 
 
 def _connection(options: Options, config: Config | None, kind: str, name: str) -> Connection:

@@ -1,8 +1,9 @@
 """What a backtest reads from a processor. The registry has a source for each kind."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
+from pathlib import Path
 from typing import ClassVar, Protocol, runtime_checkable
 
 import httpx
@@ -80,6 +81,18 @@ class HasBlindSpots(Protocol):
 
     # A sentence for each part that the reads so far have missed.
     blind_spots: list[str]
+
+
+class OpensReports(Protocol):
+    """How a source is made where the registry has `audits_reports`. It raises `BadReport`."""
+
+    def __call__(
+        self,
+        name: str,
+        settings: ProcessorSettings | None,
+        paths: Sequence[Path],
+        zone: tzinfo | None,
+    ) -> BacktestSource: ...
 
 
 def source_for(kind: str) -> type[BacktestSource]:

@@ -1,13 +1,21 @@
 """For a processor that cannot be asked: its adapter answers from what it has been told."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
+from pathlib import Path
 from typing import BinaryIO, Protocol, runtime_checkable
 
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.time import Period
 from gateway.processors.base import ListsLate, RefundPage
+
+# A daily report comes on the next day.
+USUAL_LAG = timedelta(days=2)
+# A report is known to reach only as far as its last row, so less than this between two is no gap.
+QUIET_SPELL = timedelta(days=1)
 
 # What it is about, its id within that, and its text.
 Entry = tuple[str, str, str]
@@ -77,3 +85,24 @@ class ImportsReports(UsesEventStore, ListsLate, Protocol):
 
     async def has_heard(self) -> bool:
         """Whether a webhook or a report has told of any payment."""
+
+
+@contextmanager
+def open_report(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """With its digest. Any fault is given the file's name."""
+    try:
+        with path.open("rb") as file:
+            if not file.seekable():
+                raise BadReport("It is read twice, so it must be a file and not a pipe.")
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            yield file, digest
+    except OSError as error:
+        raise BadReport(f"{path}: It cannot be read ({error.strerror}).") from None
+    except BadReport as fault:
+        raise BadReport(f"{path}: {fault}") from None
+
+
+def worth_telling(gaps: Iterable[Period], now: datetime) -> list[Period]:
+    """Those gaps between reports that are more than a quiet night, or the wait for the next one."""
+    return [g for g in gaps if g.end - g.start > (USUAL_LAG if g.end == now else QUIET_SPELL)]

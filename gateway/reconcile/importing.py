@@ -4,14 +4,11 @@ Each step is harmless to repeat, and the last is to record the period as covered
 was interrupted has vouched for nothing, and is simply run again.
 """
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from gateway import pipeline
 from gateway.domain.errors import InvalidRequest
@@ -20,7 +17,7 @@ from gateway.domain.time import Period, iso
 from gateway.ledger import journal, movements
 from gateway.pipeline import Context
 from gateway.processors.base import RefundPage, Unreadable
-from gateway.processors.event_store import BadReport, ImportsReports, ReportSummary
+from gateway.processors.event_store import BadReport, ImportsReports, ReportSummary, open_report
 from gateway.support.text import listed
 
 # How far the processor's clock may be ahead.
@@ -70,7 +67,7 @@ async def import_reports(
     periods = _covered([summary.period for _, summary in checked], start, end, context.clock())
     imported, payments = Imported(name), set[str]()
     for path, (digest, summary), covered in zip(paths, checked, periods, strict=True):
-        with _opened(path) as (file, digest_now):
+        with open_report(path) as (file, digest_now):
             if digest_now != digest:
                 raise BadReport("It changed while it was being imported. Run this again.")
             new, told_of = await processor.store_report(file, zone)
@@ -98,26 +95,10 @@ def _choose(context: Context, name: str | None) -> tuple[str, ImportsReports]:
     return name, able[name]
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    """With its digest. Any fault is given the file's name."""
-    try:
-        with path.open("rb") as file:
-            if not file.seekable():
-                raise BadReport("It is read twice, so it must be a file and not a pipe.")
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            file.seek(0)
-            yield file, digest
-    except OSError as error:
-        raise BadReport(f"{path}: It cannot be read ({error.strerror}).") from None
-    except BadReport as fault:
-        raise BadReport(f"{path}: {fault}") from None
-
-
 def _check(
     processor: ImportsReports, path: Path, zone: tzinfo | None, now: datetime
 ) -> tuple[str, ReportSummary]:
-    with _opened(path) as (file, digest):
+    with open_report(path) as (file, digest):
         summary = processor.check_report(file, zone)
         if summary.period and summary.period.end > now + _CLOCK_ALLOWANCE:
             raise BadReport(

@@ -15,13 +15,9 @@ from gateway.domain.time import Period, iso
 from gateway.ledger import movements
 from gateway.pipeline import Context
 from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
-from gateway.processors.event_store import UsesEventStore
+from gateway.processors.event_store import QUIET_SPELL, USUAL_LAG, UsesEventStore
 from gateway.reconcile import listing
 
-# A daily report comes on the next day.
-USUAL_LAG = timedelta(days=2)
-# A report is known to reach only as far as its last row, so less than this between two is no gap.
-QUIET_SPELL = timedelta(days=1)
 # For the webhook that says how a refund went.
 _TIME_TO_TELL = timedelta(hours=1)
 

@@ -38,8 +38,7 @@ from gateway.orders.shop import ShopEndpoint
 from gateway.pipeline import people_told
 from gateway.policy.caps import Window
 from gateway.processors.base import HasOrders, Probe, Processor
-from gateway.processors.event_store import ImportsReports
-from gateway.reconcile.report import QUIET_SPELL, USUAL_LAG
+from gateway.processors.event_store import ImportsReports, worth_telling
 from gateway.services.rates import fetch_ecb
 from gateway.support.http import NeverSent, NoAnswer, ProxyFailed, exchange
 from gateway.support.proxy import variables_set
@@ -157,11 +156,7 @@ async def _reports(name: str, processor: ImportsReports, ledger: Ledger) -> Find
     if not await processor.has_heard():
         return _unheard_from(name)
     now, subject, days = system_clock(), f"reports ({name})", HISTORY_SPAN.days
-    gaps = [
-        gap
-        for gap in await processor.unlisted(Period(now - HISTORY_SPAN, now))
-        if gap.end - gap.start > (USUAL_LAG if gap.end == now else QUIET_SPELL)
-    ]
+    gaps = worth_telling(await processor.unlisted(Period(now - HISTORY_SPAN, now)), now)
     if not gaps:
         return Finding(Status.OK, subject, f"They cover the last {days} days.")
     more = f", nor {counted(len(gaps) - 1, 'later period')}" if gaps[1:] else ""

@@ -69,12 +69,13 @@ class Report:
     """One pass over one file, which it closes. Raises `BadReport`.
 
     Some faults show only at the end, so nothing is to be kept before a whole pass has succeeded.
+    With no `merchant_account`, it reads the rows of all.
     """
 
     def __init__(
         self,
         file: BinaryIO,
-        merchant_account: str,
+        merchant_account: str | None,
         payer_key: Callable[[str], str],
         zone: tzinfo | None = None,
     ) -> None:
@@ -91,7 +92,7 @@ class Report:
 
     def events(self) -> Iterator[Event]:
         for row in self._table:
-            if row[Column.ACCOUNT] != self._account:
+            if not (account := row[Column.ACCOUNT]) or self._account not in (None, account):
                 self._note_other(row)
                 continue
             at, record_type = self._booked_at(row), row[Column.TYPE]

@@ -55,7 +55,7 @@ class _Reading:
             if is_inside:
                 self.inside.append((past, payment))
             else:
-                self.before.append(Given(_summary(refund, payment), PayerKeys(payment.payer_id)))
+                self.before.append(Given(_summary(refund, payment), _payer_keys(payment)))
 
 
 async def read_processor(
@@ -129,7 +129,7 @@ def _take_asked(
             id=refund.id,
             amount=refund.amount,
             payment=_as_it_stood(payment, refund.created_at, unread, disputes),
-            payer_keys=PayerKeys(payment.payer_id),
+            payer_keys=_payer_keys(payment),
             processor_kind=account.kind,
         )
         if past.metadata:
@@ -155,6 +155,11 @@ def _request(agent_id: str, processor_id: str, reason: str | None) -> RefundRequ
     """The judge takes the payment and the amount from the case, so refunds can share one."""
     leg = Leg(processor_id=processor_id, payment_refs=())
     return RefundRequest(agent_id=agent_id, interface="audit", legs=(leg,), reason=reason)
+
+
+def _payer_keys(payment: Payment) -> PayerKeys:
+    hashed = payment.payer.hashed
+    return PayerKeys(payment.payer_id, hashed.email if hashed else None)
 
 
 def _summary(refund: ProcessorRefund, payment: Payment) -> MovementSummary:

@@ -172,10 +172,10 @@ class _Books:
             related += [m for m in _in_history(of_payer, now) if m.payment[2] != payment.id]
         if email and (of_email := self._by_email.get(email)):
             known = {movement.id for movement in related}
+            # As in the ledger: where only hashes are kept, an address links within a processor too.
+            own = None if payment.payer.hashed else payment.processor_id
             related += [
-                m
-                for m in _in_history(of_email, now)
-                if m.payment[0] != payment.processor_id and m.id not in known
+                m for m in _in_history(of_email, now) if m.payment[0] != own and m.id not in known
             ]
         if lapsed_at := self._lapsed_at:
             return [m for m in related if m.id not in lapsed_at or now < lapsed_at[m.id]]
