@@ -124,6 +124,7 @@ SAVED = {
     "tabs": written(separator="\t"),
     "a title, and blank lines": "March\n\n" + written().replace("\n", "\n\n" + "," * 13 + "\n"),
     "other spellings": written().replace("Psp Reference", " PSP_reference").replace("eZ", "e z"),
+    "no-break spaces": written().replace(" ", "\u00a0"),
     "no last line break": written().rstrip(),
     "another order": "".join(
         "\t".join(reversed(line.split("\t"))) + "\n"
@@ -213,6 +214,7 @@ REFUSED = {
     "keeps only 15 digits": written(*numbered(10, 20, 30, 40)),
     "as 8816123456789010 does": written(*numbered(10), separator=";"),
     "an empty cell is not a PSP reference": written({"Modification Psp Reference": ""}),
+    "'123450' may have lost its decimal": written({"Captured (PC)": "123450"}, separator=";"),
     "is not a currency code": written({"Payment Currency": "\u20ac"}),
     "add Modification Merchant Reference to": written(without=["Modification Merchant Reference"]),
     "Shop, only of A and B": written({"Merchant Account": "B"}, {"Merchant Account": "A"}),
@@ -235,6 +237,11 @@ REFUSED = {
 @pytest.mark.parametrize("why", REFUSED)
 def test_what_cannot_be_read_is_refused_with_the_cause(why):
     assert why in refusal(REFUSED[why])
+
+
+def test_a_spreadsheet_may_drop_the_zeros_of_a_whole_amount():
+    events, _ = read(written({"Captured (PC)": "20"}, {"Captured (PC)": "12,5"}, separator=";"))
+    assert [event.value for event in events] == [2000, 1250]
 
 
 def test_a_zone_that_contradicts_the_report_is_refused():

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from gateway.domain.money import is_currency
 from gateway.domain.time import Period
 from gateway.processors.adyen import report_cells as cells
+from gateway.processors.adyen.amounts import exponent
 from gateway.processors.adyen.events import OF_A_REFUND, Event, Step, hashed_payer
 from gateway.processors.adyen.report_table import Column, Row, Table, how_to_add, squeezed
 from gateway.processors.event_store import BadReport, ReportSummary
@@ -89,6 +90,9 @@ class Report:
         # Of the references that are all digits: a few, and the columns where any ends in 1 to 9.
         self._zeroed = defaultdict[Column, set[str]](set)
         self._intact: set[Column] = set()
+        # The first amount that could have had decimals and has none, and whether any has them.
+        self._bare: tuple[Row, Column] | None = None
+        self._has_decimals = False
 
     def events(self) -> Iterator[Event]:
         for row in self._table:
@@ -155,7 +159,7 @@ class Report:
             at=at,
             is_from_report=True,
             is_verified=True,
-            tag=tag_in(row[Column.TAG]) if step in OF_A_REFUND else None,
+            tag=tag_in(" ".join(row[Column.TAG].split())) if step in OF_A_REFUND else None,
             order_reference=row.read(Column.ORDER, cells.unrounded) if begins else None,
             method=row[Column.METHOD] if begins else None,
             # On a refund too, since its payment may be older than any report.
@@ -176,6 +180,11 @@ class Report:
         )
         if not value and meaning.needs_amount and meaning.step is not Step.CAPTURED:
             raise row.fault(meaning.register, f"cannot be the amount of {row[Column.TYPE]}")
+        whole_unit = 10 ** exponent(currency)
+        if value % whole_unit or cells.ZERO_DECIMALS.search(row[meaning.register]):
+            self._has_decimals = True
+        elif value and whole_unit > 1:
+            self._bare = self._bare or (row, meaning.register)
         return value
 
     def _reference(self, row: Row, column: Column) -> str:
@@ -193,6 +202,11 @@ class Report:
                 f"It has no row of the merchant account {self._account}, only of "
                 f"{listed(sorted(self._other_accounts), 'and')}."
             )
+        # A spreadsheet that expects decimal commas can take 12.50 for 1250.
+        if self._was_resaved and self._bare and not self._has_decimals:
+            row, column = self._bare
+            lost = "may have lost its decimal point, since no amount in the file has one"
+            raise row.fault(column, f"{lost}. {cells.USE_THE_ORIGINAL}")
         for column in self._only_zeroed():
             if self._was_resaved or len(self._zeroed[column]) == _TOO_MANY_ZEROS:
                 raise BadReport(f"{self._about_zeros(column)} {cells.USE_THE_ORIGINAL}.")

@@ -20,6 +20,7 @@ _GROUPED = re.compile(
 )
 _ONE_OR_A_THOUSAND = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
+ZERO_DECIMALS = re.compile(r"[.,]00?\b")
 
 ADYENS_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}")
 _TIME = re.compile(

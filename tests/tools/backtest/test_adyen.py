@@ -49,7 +49,7 @@ def test_the_default_pack(account):
     assert verdicts_of(report) == {
         large["id"]: ("step_up", ["tpl-refund-amount-approval"]),
         old["id"]: ("step_up", ["tpl-refund-old-charge-approval"]),
-        after["id"]: ("deny", ["tpl-refund-disputed-deny"]),
+        after["id"]: ("deny", ["tpl-refund-customer-monthly-limit", "tpl-refund-disputed-deny"]),
     }
     assert (report["source"], report["totals"]["usd"]) == ("adyen", "170")
     assert {"refunds_without_charge", "refunds_not_counted"} <= set(warnings_of(report))
