@@ -50,6 +50,8 @@ class ProcessorKind:
     # The facts that it never knows, and those that its own orders lack. `check` warns of both.
     unknown_facts: tuple[str, ...] = ()
     orders_lack: tuple[str, ...] = ()
+    # Its adapter is a `HasOrders`.
+    has_orders: bool = True
 
 
 PROCESSORS = {
@@ -91,6 +93,7 @@ PROCESSORS = {
         key_variable="PAYPAL_CLIENT_SECRET",
         setting_variables={"client_id": "PAYPAL_CLIENT_ID"},
         unknown_facts=("customer.age_days", "payment.is_subscription"),
+        orders_lack=("order.status", "order.days_since_delivery"),
     ),
     "adyen": ProcessorKind(
         brand="Adyen",
@@ -112,6 +115,7 @@ PROCESSORS = {
             *("customer.age_days", "customer.email", "customer.id", "customer.metadata"),
             *("payment.country", "payment.is_subscription"),
         ),
+        has_orders=False,
     ),
 }
 DEFAULT_KIND = "stripe"
