@@ -86,6 +86,9 @@ class ImportsReports(UsesEventStore, ListsLate, Protocol):
     async def has_heard(self) -> bool:
         """Whether a webhook or a report has told of any payment."""
 
+    def cautions(self) -> list[str]:
+        """For `doctor`: a sentence for each thing that its settings leave to reports alone."""
+
 
 @contextmanager
 def open_report(path: Path) -> Iterator[tuple[BinaryIO, str]]:

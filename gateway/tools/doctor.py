@@ -188,6 +188,8 @@ async def _processors(config: Config, processors: Mapping[str, Processor]) -> It
     for name, probes in probed.items():
         mode = "live" if processors[name].is_live else "test"
         findings += _of_probes(f"processors.{name}", f"In {mode} mode", probes)
+        if isinstance(one := processors[name], ImportsReports):
+            findings += (Finding(Status.WARNING, f"processors.{name}", c) for c in one.cautions())
     return findings
 
 

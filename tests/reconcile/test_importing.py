@@ -277,4 +277,4 @@ def test_doctor_says_what_is_lost_without_a_webhook_password(deployment):
     with AdyenSide(deployment, password=False):
         said = doctor_on(deployment, "processors.adyen")
 
-    assert "warning: For scoped keys only: Adyen does not sign the shopper" in said
+    assert "warning: Adyen does not sign the shopper" in said

@@ -44,6 +44,10 @@ _NOT_ALL_KNOWN = (
     "Adyen cannot be searched, so only what its webhooks and reports have told was. "
     "For any other payment, ask a person."
 )
+_SHOPPER_UNSIGNED = (
+    "Adyen does not sign the shopper, so with no webhook_password only a report can show a scoped "
+    "key whose a payment is. Give the webhook basic authentication, and set its password here."
+)
 
 
 class AdyenProcessor:
@@ -191,6 +195,9 @@ class AdyenProcessor:
     async def has_heard(self) -> bool:
         return await self.store.has_payments()
 
+    def cautions(self) -> list[str]:
+        return [] if self._settings.webhook_password else [_SHOPPER_UNSIGNED]
+
     async def cancel(self, movement: Movement) -> None:
         raise InvalidRequest("Cancelling a refund is not supported on Adyen.", code="not_supported")
 
@@ -206,8 +213,7 @@ class AdyenProcessor:
         ]
 
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:
-        unvouched = [] if self._settings.webhook_password else [probes.NO_PASSWORD]
-        return [*await probes.probe(self.api), *unvouched]
+        return await probes.probe(self.api)
 
     async def refunds_of(self, payment_id: str) -> RefundPage:
         if (lifecycle := await self.store.lifecycle(payment_id)).is_empty:

@@ -9,12 +9,6 @@ from gateway.support.http import NoAnswer
 _KEY, _ACCOUNT, _REFUNDS = "use the key", "use the merchant account", "make refunds"
 _UNKNOWN_ACCOUNT = "901"
 _ROLE = "Merchant PAL Webservice role"
-NO_PASSWORD = Probe(
-    "tell whose a payment is",
-    "Adyen does not sign the shopper, so with no webhook_password only a report can show whose a "
-    "payment is. Give the webhook basic authentication, and set its password here.",
-    needed_for="scoped keys",
-)
 
 
 async def probe(api: AdyenApi) -> list[Probe]:
