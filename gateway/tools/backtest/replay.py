@@ -172,7 +172,7 @@ class _Books:
             related += [m for m in _in_history(of_payer, now) if m.payment[2] != payment.id]
         if email and (of_email := self._by_email.get(email)):
             known = {movement.id for movement in related}
-            # As in the ledger: where only hashes are kept, an address links within a processor too.
+            # As in `movements.related`, a hashed payer is found by address at their own processor.
             own = None if payment.payer.hashed else payment.processor_id
             related += [
                 m for m in _in_history(of_email, now) if m.payment[0] != own and m.id not in known
