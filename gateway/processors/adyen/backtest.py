@@ -96,10 +96,7 @@ class AdyenBacktestSource:
             today = lifecycle.payment(self._id)
         if disputed := [event.at for event in events if event.step in _DISPUTED]:
             self._disputed_at[payment_id] = min(disputed)
-        # An audit tells customers apart by this. Rules go by `hashed`, as they do live.
-        hashed = today.payer.hashed
-        payer = replace(today.payer, customer_id=hashed.key if hashed else None)
-        payment = replace(today, payer=payer, refunded=replace(today.refunded, minor=0), refunds=())
+        payment = replace(today, refunded=replace(today.refunded, minor=0), refunds=())
         return [
             PastRefund(
                 refund=refund,
