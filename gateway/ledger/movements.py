@@ -209,6 +209,24 @@ def related(
     return Query(_RELATED, params, sql.each(_summary))
 
 
+def is_keyed_otherwise(payment: Payment, payer_key: str, email_key: str | None) -> Query[bool]:
+    return Query(
+        """SELECT 1 FROM movements WHERE payment_id = ? AND processor_id = ?
+           AND (payer_key <> ? OR COALESCE(email_key, '') <> ?) LIMIT 1""",
+        [payment.id, payment.processor_id, payer_key, email_key or ""],
+        bool,
+    )
+
+
+def payments_at(processor_id: str, since: datetime) -> Query[set[str]]:
+    """Those that have had a movement since then."""
+    return Query(
+        "SELECT DISTINCT payment_id FROM movements WHERE created_at >= ? AND processor_id = ?",
+        [to_millis(since), processor_id],
+        lambda rows: {row["payment_id"] for row in rows},
+    )
+
+
 def asked_of(leg: Leg) -> Query[list[MovementSummary]]:
     """The live and rejected movements of the payment that `leg` names, by either of its ids."""
     named = leg.payment_refs[0].id

@@ -60,6 +60,7 @@ async def ingest_page(context: Context, account: ProcessorAccount, page: RefundP
     for odd in page.unreadable:
         await unreadable.put_aside(context, account, odd)
     await _withdraw_reversals(context, account, page.reversals)
+    await _follow_payers(context, page.refunds)
     seen = [(remote, await _compare(context, account, remote)) for remote in page.refunds]
     new = [remote for remote, result in seen if result is None]
     for start in range(0, len(new), _PER_TRANSACTION):
@@ -85,6 +86,16 @@ async def _withdraw_reversals(
     for one in reversals:
         if await context.ledger.read(movements.external_by_refund(account.processor_id, one)):
             await context.ledger.write(partial(withdraw, refund_id=one))
+
+
+async def _follow_payers(context: Context, listed: Sequence[RemoteRefund]) -> None:
+    """A processor that cannot be asked may tell of a refund before it says who paid."""
+    for payment in {one.payment.id: one.payment for one in listed if one.payment}.values():
+        if payment.payer.hashed:
+            key, email_key = payer_keys(context.ledger, payment)
+            if await context.ledger.read(movements.is_keyed_otherwise(payment, key, email_key)):
+                change = partial(postings.change_payer, payment=payment, payer_key=key)
+                await context.ledger.write(partial(change, email_key=email_key))
 
 
 async def _refresh_listed(

@@ -1,7 +1,7 @@
 """For a processor that cannot be asked: its adapter answers from what it has been told."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
@@ -74,8 +74,13 @@ class ImportsReports(UsesEventStore, ListsLate, Protocol):
     def check_report(self, file: BinaryIO, zone: tzinfo | None) -> ReportSummary:
         """Read all of it, and store nothing. Raises `BadReport`."""
 
-    async def store_report(self, file: BinaryIO, zone: tzinfo | None) -> tuple[int, set[str]]:
-        """Returns how many rows were new, and the payments whose refunds any row bears on."""
+    async def store_report(
+        self, file: BinaryIO, zone: tzinfo | None, watched: Container[str]
+    ) -> tuple[int, set[str]]:
+        """Returns how many rows were new, and the payments whose refunds any row bears on.
+
+        Any row bears on those of a `watched` payment, since it may name the payer.
+        """
 
     async def refunds_of(self, payment_id: str) -> RefundPage:
         """Raises `Unreadable`."""

@@ -66,11 +66,14 @@ async def import_reports(
     checked = [_check(processor, path, zone, context.clock()) for path in paths]
     periods = _covered([summary.period for _, summary in checked], start, end, context.clock())
     imported, payments = Imported(name), set[str]()
+    refunded = await context.ledger.report(
+        movements.payments_at(name, context.clock() - HISTORY_SPAN)
+    )
     for path, (digest, summary), covered in zip(paths, checked, periods, strict=True):
         with open_report(path) as (file, digest_now):
             if digest_now != digest:
                 raise BadReport("It changed while it was being imported. Run this again.")
-            new, told_of = await processor.store_report(file, zone)
+            new, told_of = await processor.store_report(file, zone, refunded)
         payments |= told_of
         imported.files.append(
             ImportedFile(path=path, digest=digest, summary=summary, covered=covered, new=new)

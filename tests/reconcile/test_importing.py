@@ -278,3 +278,23 @@ def test_doctor_says_what_is_lost_without_a_webhook_password(deployment):
         said = doctor_on(deployment, "processors.adyen")
 
     assert "warning: Adyen does not sign the shopper" in said
+
+
+@pytest.mark.both_databases
+def test_refunds_join_the_history_of_a_payer_who_is_named_later(adyen, deployment):
+    gateway, pat = deployment.start(rules=[SECOND_REFUND]), adyen.add_customer("pat@shop.example")
+    first, second = (adyen.add_payment(5000, customer=pat, created=days_ago(30)) for _ in range(2))
+    adyen.add_refund(first, 700, created=days_ago(20))
+    run_import(gateway, adyen.report(shopper_columns=False))
+
+    run_import(gateway, adyen.report(until=days_ago(25)))
+
+    assert refused(adyen.refund, second, 100).gateway["rules"] == [SECOND_REFUND["id"]]
+
+
+def test_a_capture_that_is_imported_at_two_times_is_one_capture(adyen, gateway):
+    payment = adyen.add_payment(5000, created=days_ago(30))
+    for zone in ("Asia/Shanghai", "America/Chicago"):
+        run_import(gateway, adyen.report(zone="America/Chicago"), "--timezone", zone)
+
+    assert "50.00 USD is left" in refused(adyen.refund, payment, 9000).body["message"]

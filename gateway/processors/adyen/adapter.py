@@ -1,6 +1,6 @@
 """Adyen, as the pipeline sees it. Every read is of what its webhooks and reports have said."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from itertools import islice
@@ -178,12 +178,15 @@ class AdyenProcessor:
             pass
         return report.summary()
 
-    async def store_report(self, file: BinaryIO, zone: tzinfo | None) -> tuple[int, set[str]]:
+    async def store_report(
+        self, file: BinaryIO, zone: tzinfo | None, watched: Container[str]
+    ) -> tuple[int, set[str]]:
         events, new, payments = self._report(file, zone).events(), 0, set[str]()
         while batch := list(islice(events, _ROWS_PER_TRANSACTION)):
             new += await self.store.add(batch)
             # A cancellation can show that a reversal was no refund.
             payments.update(e.payment for e in batch if e.step in {*OF_A_REFUND, Step.CANCELLED})
+            payments.update(event.payment for event in batch if event.payment in watched)
         return new, payments
 
     def _report(self, file: BinaryIO, zone: tzinfo | None) -> Report:

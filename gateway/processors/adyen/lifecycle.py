@@ -125,10 +125,13 @@ def _value_of(events: Sequence[Event], cautious: Callable[[list[int]], int]) -> 
 
 
 def _sum_of(events: Sequence[Event]) -> int:
-    """Webhooks and reports tell of the same ones, and a row may have no reference or seconds."""
+    """Webhooks and reports tell of the same ones, and a row may lack the reference of its own."""
     signed = {e.reference: e.value or 0 for e in events if not e.is_from_report}
-    rows = {(e.at.replace(second=0), e.value or 0) for e in events if e.is_from_report}
-    return max(sum(signed.values()), sum(value for _, value in rows))
+    rows = [event for event in events if event.is_from_report]
+    named = {e.reference: e.value or 0 for e in rows if e.reference != e.payment}
+    # Two of one amount cannot be told from one that was imported twice.
+    unnamed = {e.value or 0 for e in rows if e.reference == e.payment}
+    return max(sum(signed.values()), sum(named.values()), sum(unnamed))
 
 
 def _refund(told: Sequence[Event]) -> ProcessorRefund | None:
