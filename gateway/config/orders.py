@@ -12,7 +12,7 @@ class OrdersSettings(Table):
     url: values.Url | None = None
     """The shop's endpoint, which is posted a payment and answers with its order."""
     source: Keyword[Literal["processor"]] | None = None
-    """`"processor"`, in place of `url`, reads the order from Stripe or Square."""
+    """`"processor"`, in place of `url`, reads the order from the processor. Adyen has none."""
     secret: values.SecretRef | None = None
     """Secret that signs the calls to `url`, as callbacks are signed."""
     timeout: values.Duration = Field(default="2s", validate_default=True)

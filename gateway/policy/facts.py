@@ -126,7 +126,7 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: was issued. Otherwise unknown.
     "payment.country": (str, lambda case: case.payment.country),
     #: It paid an invoice of a Stripe subscription. Stripe is asked only for an agent whose rules
-    #: name this. Unknown on Square, and if the key may not read invoices.
+    #: name this. Unknown at other processors, and if the key may not read invoices.
     "payment.is_subscription": (bool, lambda case: case.payment.is_subscription),
     #: The Stripe Connect account, or empty.
     "payment.account": (str, lambda case: case.payment.account or ""),
@@ -141,24 +141,24 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: if the order could not be read, and without `[orders]`.
     "order.exists": (bool, order_facts.exists),
     #: `unfulfilled`, `shipped`, `delivered` or `cancelled`: that of the claimed lines, or else the
-    #: order's. Unknown if they differ, or if the source has none, as Stripe has none.
+    #: order's. Unknown if they differ, or if the source has none, like Stripe and PayPal.
     "order.status": (str, _order_status),
     #: Fractional, up to when the request was first made. Unknown if the order has no such date.
     "order.days_since_delivery": (float, order_facts.days_since_delivery),
     #: The shop's own, such as a tier: text, numbers and booleans.
     "order.facts": (Mapping, _shop_facts),
     #: The processor's id. For a guest: the email, else card fingerprint, else payment id.
-    #: Unknown where only a keyed hash of the payer is kept.
+    #: Unknown at Adyen.
     "customer.id": (str, lambda case: None if case.payment.payer.hashed else case.payment.payer_id),
     #: In lower case: the one on the customer's record, else the payment's. Unknown if neither has
-    #: one.
+    #: one, and at Adyen.
     "customer.email": (str, lambda case: case.payment.payer.email),
-    #: From the processor; on Square, only `reference_id`. Empty for a guest. Unknown for a deleted
-    #: customer, and for store credit with no payment.
+    #: From the processor; on Square, only `reference_id`. Empty for a guest, and at PayPal.
+    #: Unknown at Adyen, for a deleted customer, and for store credit with no payment.
     "customer.metadata": (dict, lambda case: case.payment.payer.metadata),
-    #: The payment has no customer.
+    #: The payment has no customer, or at Adyen none that is vouched for.
     "customer.is_guest": (bool, lambda case: case.payment.payer.is_guest),
-    #: Unknown for a guest or a deleted customer.
+    #: Unknown for a guest or a deleted customer, and at PayPal and Adyen.
     "customer.age_days": (float, lambda case: _days_since(case.payment.payer.customer_since, case)),
     #: Without this one.
     "customer.refunds_this_month_utc": (float, _refunds_this_month),
@@ -182,7 +182,7 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     "agent.id": (str, lambda case: case.request.agent_id),
     #: Its name in the config; empty for store credit with no payment.
     "processor.id": (str, lambda case: _if_processed(case.payment.processor_id, case)),
-    #: `stripe`, `square`, or empty likewise.
+    #: `stripe`, `square`, `paypal`, `adyen`, or empty likewise.
     "processor.kind": (str, lambda case: _if_processed(case.processor_kind, case)),
 }
 
