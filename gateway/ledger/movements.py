@@ -41,6 +41,8 @@ _RELATED = f"""{_SUMMARY}
        OR (email_key = ? AND processor_id < ? AND {_LIVE_SINCE})
        OR (email_key = ? AND processor_id > ? AND {_LIVE_SINCE})
 """
+# Every processor's name sorts after it.
+_NONE_LEFT_OUT = ""
 _ASKED_OF = f"""{_SUMMARY}
     WHERE (payment_id = ? OR payment_alias = ?) AND {_LIVE_OR_REJECTED}
       AND processor_id = ? AND COALESCE(account, '') = ?
@@ -134,9 +136,14 @@ def is_sending(movement_id: str) -> Query[bool]:
     return Query("SELECT 1 FROM movements WHERE id = ? AND state = 'sending'", [movement_id], bool)
 
 
-def is_sending_credit_note(payment_id: str) -> Query[bool]:
-    statement = "SELECT 1 FROM movements WHERE payment_id = ? AND kind = ? AND state = 'sending'"
-    return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
+def may_be_making(payment_id: str, refund: Money) -> Query[bool]:
+    """A send is under way that could be behind this refund: of its amount, or a credit note."""
+    return Query(
+        """SELECT 1 FROM movements
+           WHERE payment_id = ? AND (kind = ? OR amount = ?) AND state = 'sending'""",
+        [payment_id, Kind.CREDIT_NOTE, refund.minor],
+        bool,
+    )
 
 
 def paid_between(
@@ -204,7 +211,8 @@ def related(
     """The payment's live and rejected movements, and the payer's live ones since `since`."""
     start = to_millis(since)
     # Webhooks and reports may give one payer's id on some payments, and not on others.
-    elsewhere = (email_key, "" if payment.payer.hashed else payment.processor_id, start)
+    left_out = _NONE_LEFT_OUT if payment.payer.hashed else payment.processor_id
+    elsewhere = (email_key, left_out, start)
     params = (payment.id, payer_key, start, *elsewhere, *elsewhere)
     return Query(_RELATED, params, sql.each(_summary))
 

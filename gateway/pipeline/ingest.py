@@ -37,7 +37,13 @@ from gateway.pipeline.rebuild import rebuild
 from gateway.pipeline.resolving import as_stored
 from gateway.pipeline.settle import apply_processor_status
 from gateway.pipeline.transitions import emit, journal_external
-from gateway.processors.base import GivesCredit, RefundPage, RemoteRefund, Unreadable
+from gateway.processors.base import (
+    CompletesRefunds,
+    GivesCredit,
+    RefundPage,
+    RemoteRefund,
+    Unreadable,
+)
 from gateway.support.concurrency import gather_all
 
 _REFRESH_ATTEMPTS = 3
@@ -79,7 +85,7 @@ async def ingest_page(context: Context, account: ProcessorAccount, page: RefundP
 async def _withdraw_reversals(
     context: Context, account: ProcessorAccount, reversals: Sequence[str]
 ) -> None:
-    """An older release of the gateway recorded them as external refunds."""
+    """They were taken for external refunds: by an older release, or before more was known."""
     withdraw = partial(
         settle.withdraw_external, processor_id=account.processor_id, now=context.clock()
     )
@@ -146,6 +152,7 @@ async def refresh_refund(
             return IngestResult.SET_ASIDE
         if remote is None:
             return None
+        await _follow_payers(context, [remote])
         if before is None and not (remote := await _complete(context, account, remote)):
             return IngestResult.SET_ASIDE
 
@@ -239,13 +246,16 @@ async def _with_payment(
     context: Context, account: ProcessorAccount, remote: RemoteRefund
 ) -> RemoteRefund:
     """Whose history it belongs to is worth one more read, where the list did not say."""
+    processor = context.processors[account.processor_id]
+    if isinstance(processor, CompletesRefunds):
+        return await processor.complete_refund(remote)
     if remote.payment or not remote.payment_id:
         return remote
     ref = PaymentRef(id=remote.payment_id, param="id")
     leg = Leg(processor_id=account.processor_id, account=account.connected_id, payment_refs=(ref,))
     request = RefundRequest(agent_id="", interface="history", legs=(leg,))
     try:
-        payment = await context.processors[account.processor_id].read_payment(request, leg)
+        payment = await processor.read_payment(request, leg)
     except InvalidRequest:
         return remote
     return replace(remote, payment=payment)
@@ -295,11 +305,19 @@ def _add(
     elif remote.credit:
         if not tag:
             _add_external(tx, context, account, remote)
-    elif payment and tx.read(movements.is_sending_credit_note(payment.id)):
+    elif _may_be_under_way(tx, remote, movement):
         return IngestResult.TOO_SOON
     elif refund.amount.minor > 0:
         _add_external(tx, context, account, remote)
     return IngestResult.ADDED
+
+
+def _may_be_under_way(tx: Transaction, remote: RemoteRefund, tagged: Movement | None) -> bool:
+    """A webhook can overtake the answer, and may lack the tag or the payment."""
+    if tagged and tagged.state is State.SENDING:
+        return True
+    payment = remote.payment
+    return bool(payment and tx.read(movements.may_be_making(payment.id, remote.amount)))
 
 
 def _could_have_made(movement: Movement, account: ProcessorAccount, remote: RemoteRefund) -> bool:

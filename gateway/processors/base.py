@@ -307,6 +307,14 @@ class HasOrders(Protocol):
 
 
 @runtime_checkable
+class CompletesRefunds(Protocol):
+    """For a processor whose list is too thin to go by, or whose payments are hard to read."""
+
+    async def complete_refund(self, remote: RemoteRefund) -> RemoteRefund:
+        """As it stands, with enough of its payment to say whose it is. Raises `Unavailable`."""
+
+
+@runtime_checkable
 class ListsLate(Protocol):
     """For a processor whose list of refunds can be hours or days behind, and knows by how much."""
 

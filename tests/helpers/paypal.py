@@ -3,11 +3,13 @@
 import json
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
+from functools import partial
 
 import pytest
 import requests
 
 from gateway.sandbox import PayPalSandbox, SandboxServer
+from gateway.sandbox.paypal import listing, routes
 from gateway.sandbox.paypal.money import money
 from tests.helpers.deployment import AGENT
 
@@ -119,3 +121,10 @@ def refused(call, *arguments, **options):
     error.code = detail.get("issue") or error.body.get("name") or error.body.get("error")
     error.gateway = error.body.get("gateway") or detail.get("gateway")
     return error
+
+
+def change_search(monkeypatch, change):
+    """`change` takes the sandbox's own search and its arguments, and answers in its place."""
+    name = "GET /v1/reporting/transactions"
+    changed = routes.ROUTES[name]._replace(handle=partial(change, listing.search))
+    monkeypatch.setitem(routes.ROUTES, name, changed)

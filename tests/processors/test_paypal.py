@@ -5,14 +5,16 @@ from datetime import timedelta
 
 import pytest
 
-from gateway.domain.time import Period
+from gateway.domain.time import Period, iso
 from gateway.ledger import restores
 from gateway.reconcile.report import reconcile
 from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit
+from gateway.sandbox.paypal import records
+from gateway.sandbox.paypal.errors import ApiError
 from tests.helpers.api import data, error
 from tests.helpers.backups import back_up
 from tests.helpers.clock import eventually
-from tests.helpers.paypal import PayPalSide
+from tests.helpers.paypal import PayPalSide, change_search
 
 TOKENS = "/v1/oauth2/token"
 HOURS = 3600
@@ -194,7 +196,7 @@ class TestHistory:
         deployment.clock.advance(minutes=1)
         ledger = restore().runtime.context.ledger
         by_a_clock_ahead = deployment.clock() + timedelta(days=400)
-        deployment.run(ledger.write(lambda tx: restores.mark_restored(tx, by_a_clock_ahead)))
+        deployment.run(ledger.write(lambda tx: restores.note_loss(tx, by_a_clock_ahead)))
         deployment.start(wait=False)
         capture = late.add_capture(5000)
 
@@ -213,3 +215,102 @@ class TestHistory:
 
         assert report.differences == []
         assert list(report.unlisted_since.values()) == [now - timedelta(hours=3)]
+
+
+# Where PayPal may say less than the sandbox does.
+
+
+@pytest.mark.parametrize("what", ["capture", "order"])
+def test_one_refused_read_does_not_stop_stripe(paypal, api, deployment, what):
+    gateway = deployment.start()
+    capture = paypal.add_capture(5000)
+    paypal.add_refund(capture, 1000)
+    order = capture["supplementary_data"]["related_ids"]["order_id"]
+    path = f"*/{capture['id'] if what == 'capture' else order}"
+    paypal.inject(ErrorBeforeCommit(403), method="GET", path=path, times=None)
+    gateway.start(wait=False)
+    charge = gateway.stripe.add_charge(5000)
+
+    answers = [api.refund(charge, 1000) for _ in range(3)]
+
+    assert gateway.paid() == [1000], answers[-1].text
+
+
+def test_an_order_that_lists_no_refunds_does_not_stop_stripe(paypal, api, deployment, monkeypatch):
+    render = records.Unit.render
+
+    def without_refunds(self):
+        shown = render(self)
+        shown["payments"].pop("refunds", None)
+        return shown
+
+    monkeypatch.setattr(records.Unit, "render", without_refunds)
+    paypal.add_refund(paypal.add_capture(5000), 1000)
+    gateway = deployment.start(wait=False)
+    charge = gateway.stripe.add_charge(5000)
+
+    answers = [api.refund(charge, 1000) for _ in range(3)]
+
+    assert gateway.paid() == [1000], answers[-1].text
+
+
+def test_an_outside_part_refund_with_no_order_is_in_the_ledger(paypal, api, gateway):
+    paypal.add_refund(paypal.add_capture(5000, email="ann@example.com", has_order=False), 1000)
+    paypal.post_events()
+    eventually(gateway.alerts)
+
+    assert (gateway.alerts(), len(gateway.sql("SELECT 1 FROM movements"))) == (
+        ["refund.bypassed"],
+        1,
+    )
+
+
+def test_an_empty_search_need_not_count_its_pages(paypal, api, deployment, monkeypatch):
+    def change(search, merchant, request):
+        page = search(merchant, request)
+        return page if page["total_items"] else {"transaction_details": [], "total_items": 0}
+
+    change_search(monkeypatch, change)
+    deployment.start(wait=False)
+
+    data(api.refund(paypal.add_capture(5000), 1000), 201)
+
+
+def test_a_new_account_has_no_data_for_old_dates(paypal, api, deployment, monkeypatch):
+    opened = iso(deployment.clock() - timedelta(days=10))
+
+    def change(search, merchant, request):
+        if request.params["end_date"] < opened:
+            message = "Data for the given start date is not available."
+            raise ApiError(404, name="INVALID_REQUEST", message=message)
+        return search(merchant, request)
+
+    change_search(monkeypatch, change)
+    deployment.start(wait=False, rules=[rule("customer.refunds_30d >= 1")])
+
+    data(api.refund(paypal.add_capture(5000, email="ann@example.com"), 1000), 201)
+
+
+def test_a_refund_with_no_links_is_still_the_gateways(paypal, api, gateway, monkeypatch):
+    render = records.Refund.render
+
+    def without(self):
+        return {name: value for name, value in render(self).items() if name != "links"}
+
+    monkeypatch.setattr(records.Refund, "render", without)
+    paypal.inject(Delay(0.8, after_commit=True))
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(api.refund, paypal.add_capture(5000), 1000)
+        eventually(paypal.paid)
+        paypal.post_events()
+        answer = asking.result()
+
+    assert (answer.status_code, gateway.alerts()) == (201, [])
+
+
+def test_anothers_capture_that_cannot_be_judged_is_answered_as_missing(late, api, gateway):
+    others = late.add_capture(5000, email="ann@example.com", has_order=False)
+    made = data(api.post("/scoped-keys", email="bob@example.com"), 201)
+    gateway.keys["bob"] = made["key"]
+
+    assert api.refund(others, 100, by="bob").status_code == 404

@@ -13,7 +13,7 @@ from gateway.domain.orders import Order
 from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.requests import Leg, RefundRequest
-from gateway.domain.time import Clock, Period, system_clock
+from gateway.domain.time import CLOCK_SKEW, Clock, Period, system_clock
 from gateway.processors.base import (
     Accepted,
     Capabilities,
@@ -33,7 +33,7 @@ from gateway.processors.paypal.owners import PayPalOwners
 from gateway.processors.paypal.payments import Payments, refunds_of
 from gateway.processors.paypal.search import find
 from gateway.processors.paypal.settings import PayPalSettings
-from gateway.processors.paypal.transactions import Transactions
+from gateway.processors.paypal.transactions import LAG, Transactions
 
 # Anyone can post a webhook, and each costs a call. They must not crowd out refunds.
 _MOST_VERIFYING = 8
@@ -42,7 +42,7 @@ _MOST_VERIFYING = 8
 class PayPalProcessor:
     kind = "paypal"
     capabilities = Capabilities(
-        reads_refunds=True, list_lag=timedelta(hours=3, minutes=5), key_lifetime=timedelta(days=44)
+        reads_refunds=True, list_lag=LAG + CLOCK_SKEW, key_lifetime=timedelta(days=44)
     )
 
     def __init__(
@@ -108,6 +108,10 @@ class PayPalProcessor:
         with self._reading("The refund"):
             found = await self.api.retrieve(objects.REFUNDS, refund_id)
             return refunds.as_remote(found) if found else None
+
+    async def complete_refund(self, remote: RemoteRefund) -> RemoteRefund:
+        with self._reading("The refund"):
+            return await self._payments.complete_refund(remote)
 
     async def list_refunds(
         self, account: str | None, since: datetime, until: datetime | None, cursor: str | None

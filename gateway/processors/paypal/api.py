@@ -139,9 +139,13 @@ class PayPalApi:
         )
 
 
+class Forbidden(ValueError):
+    """The app lacks a feature, or the object is another app's."""
+
+
 def document(reply: ProcessorReply) -> dict[str, Any]:
     if reply.status in (401, 403):
-        raise ValueError(f"HTTP {reply.status}: the gateway's PayPal app lacks a permission")
+        raise Forbidden(f"HTTP {reply.status}: the gateway's PayPal app lacks a permission")
     if reply.status != 200:
         raise ValueError(f"HTTP {reply.status}")
     if not isinstance(body := json.loads(reply.body), dict):

@@ -34,10 +34,7 @@ class PayPalOwners:
     async def _of_capture(self, capture_id: str) -> Payer | None:
         if (capture := await self.payments.capture(capture_id)) is None:
             return None
-        if order := await self.payments.order_of(capture):
-            return order.who_paid()
-        sale = await self.payments.transactions.find(capture.id, capture.create_time)
-        return sale.payer if sale else Payer()
+        return await self.payments.payer_of(capture) or Payer()
 
     # PayPal shows a merchant no customer's record.
 

@@ -1,16 +1,17 @@
 """Reads a capture in full. Its payer and refunds are on its order, and its disputes elsewhere."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC
 
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import Dispute, Payment, PaymentStatus
+from gateway.domain.payments import Dispute, Payer, Payment, PaymentStatus
 from gateway.domain.states import PAID
 from gateway.processors.base import RemoteRefund, Unreadable, parsing
 from gateway.processors.paypal import objects, refunds
-from gateway.processors.paypal.api import PayPalApi
-from gateway.processors.paypal.transactions import Transactions
+from gateway.processors.paypal.api import Forbidden, PayPalApi
+from gateway.processors.paypal.transactions import LAG, Transactions
 from gateway.support.concurrency import both, gather_or_cancel
 
 _DISPUTES_A_PAGE = 50
@@ -46,7 +47,8 @@ class Payments:
             return await self._without_order(capture, payment)
         unit, made = order.unit_of(capture.id), tuple(r.refund for r in refunds_of(capture, order))
         if unit is None or (capture.status == "PARTIALLY_REFUNDED" and not made):
-            raise ValueError("its order does not show all that has happened to it yet")
+            message = f"PayPal's order does not yet show all that has happened to {capture.id}."
+            raise Unreadable(message, capture.id, Kind.REFUND, order.who_paid())
         with parsing(dict(capture), lambda _: order.who_paid()):
             listed = total((one.amount for one in made), payment.currency)
             refunded = total((one.amount for one in made if one.state in PAID), payment.currency)
@@ -63,6 +65,40 @@ class Payments:
             country=order.country,
             description=unit.description,
         )
+
+    async def complete_refund(self, listed: RemoteRefund) -> RemoteRefund:
+        """The search may give the capture's invoice number, so only the refund is sure of its tag.
+
+        It is in its payer's history whatever else is hidden, as another app's payments are.
+        """
+        remote, payment, payer = listed, None, None
+        with suppress(Forbidden):
+            if found := await self.api.retrieve(objects.REFUNDS, listed.refund.id):
+                fresh = refunds.as_remote(found)
+                remote = replace(fresh, payment_id=fresh.payment_id or listed.payment_id)
+            if capture := await self.capture(remote.payment_id or ""):
+                payment, payer = self._bare(capture), await self.payer_of(capture)
+        if remote.payment_id is None:
+            return remote
+        if payment and not (payer or listed.payer) and self._is_too_new(payment):
+            raise ValueError("the search that names its payer lags by hours")
+        payment = payment or Payment(
+            processor_id=self.processor_id,
+            id=remote.payment_id,
+            captured=remote.amount,
+            refunded=Money(0, remote.amount.currency),
+            created_at=remote.refund.created_at,
+        )
+        return replace(remote, payment=replace(payment, payer=payer or listed.payer or Payer()))
+
+    async def payer_of(self, capture: objects.Capture) -> Payer | None:
+        if order := await self.order_of(capture):
+            return order.who_paid()
+        sale = await self.transactions.find(capture.id, capture.create_time)
+        return sale.payer if sale else None
+
+    def _is_too_new(self, payment: Payment) -> bool:
+        return self.transactions.clock() - payment.created_at < 2 * LAG
 
     async def disputes_of(self, capture_id: str) -> list[objects.Dispute]:
         query = {"disputed_transaction_id": capture_id, "page_size": str(_DISPUTES_A_PAGE)}
@@ -101,7 +137,10 @@ class Payments:
     async def _without_order(self, capture: objects.Capture, payment: Payment) -> Payment:
         sale = await self.transactions.find(capture.id, payment.created_at)
         if sale is None and payment.status is PaymentStatus.PAID:
-            raise ValueError("it has no order, and the search that names its payer lags by hours")
+            message = (
+                f"{capture.id} has no order, and the search that names its payer lags by hours."
+            )
+            raise Unreadable(message, capture.id, Kind.REFUND, payment.payer)
         payer = sale.payer if sale else payment.payer
         if capture.status == "PARTIALLY_REFUNDED":
             message = (

@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from typing import Any
 from urllib.parse import urlencode
 
 from pydantic import AwareDatetime, BaseModel
 
 from gateway.domain.payments import Payer
-from gateway.domain.time import Clock, Period, iso
+from gateway.domain.time import CLOCK_SKEW, Clock, Period, iso
 from gateway.processors.paypal import objects
 from gateway.processors.paypal.amounts import Amount
 from gateway.processors.paypal.api import PayPalApi, document
@@ -18,9 +19,9 @@ PATH = "/v1/reporting/transactions"
 # PayPal allows 31 days, and both bounds are rounded outwards.
 LONGEST = timedelta(days=30)
 _SECOND = timedelta(seconds=1)
-# Longer than the search is said to lag, with room for a clock that is off.
-_RECENT = timedelta(days=2)
-_MOST_ROWS = 10_000
+_DAY = timedelta(days=1)
+# The most that PayPal says.
+LAG = timedelta(hours=3)
 
 
 class _Info(BaseModel):
@@ -57,8 +58,14 @@ class Transaction(BaseModel):
 
 class _Page(BaseModel):
     transaction_details: list[dict[str, Any]] = []
-    total_pages: int
+    total_pages: int = 1
     last_refreshed_datetime: AwareDatetime | None = None
+
+
+class _Refusal(Enum):
+    TOO_LARGE = auto()
+    # For the start of the period: the search has not got that far, or the account is newer.
+    NO_DATA = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,14 +85,17 @@ class Transactions:
 
     async def refreshed_at(self) -> datetime:
         """The search has everything up to then."""
-        since = self.clock() - _RECENT / 2
-        page = await self._page(Period(since, since + _SECOND), {}, 100)
-        return page.last_refreshed_datetime or since - LONGEST
+        for start in (self.clock() - _DAY, self.clock() - LONGEST):
+            page = await self._page(Period(start, start + _SECOND), {}, 100)
+            if isinstance(page, _Page) and page.last_refreshed_datetime:
+                return page.last_refreshed_datetime
+        return self.clock() - LAG
 
     async def find(self, transaction_id: str, made_at: datetime) -> Transaction | None:
-        around = Period(made_at - timedelta(days=1), made_at + timedelta(days=1))
+        around = Period(made_at - _DAY, made_at + _DAY)
         filters = {"transaction_id": transaction_id, "fields": "transaction_info,payer_info"}
-        rows = (await self._page(around, filters, 100)).transaction_details
+        page = await self._page(around, filters, 100)
+        rows = page.transaction_details if isinstance(page, _Page) else []
         return Transaction.model_validate(rows[0]) if rows else None
 
     async def windows(
@@ -96,35 +106,48 @@ class Transactions:
         page_size: int,
         length: timedelta = LONGEST,
     ) -> AsyncIterator[Window]:
-        """Newest first. PayPal promises no order, so each is cut down until it fits one page."""
-        end = until or max(self.clock(), since) + _RECENT / 2
-        while end > since:
-            period = Period(max(since, end - length), end)
-            page = await self._page(period, filters, page_size)
-            length, refreshed_at = period.end - period.start, page.last_refreshed_datetime
-            if until is None and refreshed_at and refreshed_at >= end:  # Our clock is behind.
-                until = end = refreshed_at + _SECOND
-                continue
-            if page.total_pages > 1 and length > _SECOND:
-                length = max(_SECOND, length / page.total_pages // _SECOND * _SECOND)
-                continue
-            rows = page.transaction_details
-            for number in range(2, page.total_pages + 1):
-                rows += (await self._page(period, filters, page_size, number)).transaction_details
-            length = min(LONGEST, max(_SECOND, length * (4 if len(rows) < page_size / 4 else 1)))
-            until = end = period.start
-            yield Window(period, rows, length)
+        """Newest first."""
+        if until is None:
+            # By PayPal's own clock too, in case ours is behind.
+            until = max(self.clock(), await self.refreshed_at()) + CLOCK_SKEW
+        while until > since:
+            window = await self._window(
+                Period(max(since, until - length), until), filters, page_size
+            )
+            until, length = window.period.start, window.next_length
+            yield window
+
+    async def _window(self, period: Period, filters: Mapping[str, str], size: int) -> Window:
+        """The end of the period. PayPal promises no order, so it is cut down to fit one page."""
+        page, length = await self._page(period, filters, size), period.end - period.start
+        match page:
+            case _Refusal.NO_DATA if length <= _DAY:
+                return Window(period, [], _DAY)
+            case _Page() if page.total_pages <= 1 or length <= _SECOND:
+                rows = page.transaction_details
+                for number in range(2, page.total_pages + 1):
+                    if not isinstance(
+                        more := await self._page(period, filters, size, number), _Page
+                    ):
+                        raise ValueError("a page of the search was refused")
+                    rows += more.transaction_details
+                following = length * (4 if len(rows) < size / 4 else 1)
+                return Window(period, rows, min(LONGEST, max(_SECOND, following)))
+            case _Refusal.TOO_LARGE if length <= _SECOND:
+                raise ValueError("too many transactions in one second")
+        parts = page.total_pages if isinstance(page, _Page) else 4
+        shorter = max(_SECOND, length / parts // _SECOND * _SECOND)
+        return await self._window(Period(period.end - shorter, period.end), filters, size)
 
     async def _page(
         self, period: Period, filters: Mapping[str, str], size: int, number: int = 1
-    ) -> _Page:
+    ) -> _Page | _Refusal:
         bounds = {"start_date": iso(period.start), "end_date": iso(period.end + _SECOND)}
         query = urlencode({**bounds, **filters, "page_size": size, "page": number})
         reply = await self.api.call("GET", PATH, query)
         codes = objects.Error.of(reply).codes if reply.status in (400, 404) else set()
-        if "RESULTSET_TOO_LARGE" in codes and period.end - period.start > _SECOND:
-            return _Page(total_pages=_MOST_ROWS // size)
-        # So PayPal says that it has not got as far as the start.
-        if reply.status == 404 and period.start > self.clock() - _RECENT:
-            return _Page(total_pages=0)
+        if "RESULTSET_TOO_LARGE" in codes:
+            return _Refusal.TOO_LARGE
+        if reply.status == 404 and "INVALID_REQUEST" in codes:
+            return _Refusal.NO_DATA
         return _Page.model_validate(document(reply))
