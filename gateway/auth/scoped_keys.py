@@ -68,7 +68,9 @@ def _processor_of(context: Context, agent_id: str, customer: str, named: str | N
     # An id with no prefix is no customer's at a processor whose ids have one, default or not.
     open_to_it = pipeline.processors_open_to(context, agent_id)
     fitting = [one.id for one in open_to_it if not PROCESSORS[one.kind].customer_prefix]
-    if named or not fitting:
+    settings = context.config.settings
+    default = settings.agents[agent_id].default_processor or settings.server.default_processor
+    if named or not fitting or default in fitting:
         return pipeline.route(context, agent_id, "", named).id
     if len(fitting) > 1:
         message = f"This customer could be at {' or '.join(fitting)}. Say which processor is meant."

@@ -49,7 +49,10 @@ def list_credits(
 
 
 def freeze(config: ConfigOption = DEFAULT_CONFIG) -> None:
-    """Freeze all store credit, as after going back to a snapshot of the disk or the database."""
+    """Freeze all store credit, as after going back to a snapshot of the disk or the database.
+
+    The next start then waits, as after a restore, for any processor that lists its refunds late.
+    """
     from gateway.services import store_credit
 
     actor = common.operator()

@@ -30,6 +30,7 @@ _TO_CHECK = (
     "Agents: freeze again any that was frozen.",
     "Holds: one that was decided is open again. See `approvals list`.",
     "Returns: enter again those that were opened, received or inspected.",
+    "Disputes: a processor that cannot be read will not tell again of those that it told of.",
     "Personal data: repeat each `customers erase`.",
 )
 _HEADINGS = {
@@ -100,8 +101,8 @@ def _awaited(config: "Config", restored: "Restored") -> Iterator[dict[str, str |
 
     for name, settings in config.settings.processors.items():
         adapter = PROCESSORS[settings.kind].adapter.load()
-        if issubclass(adapter, ListsLate) and name in restored.synced_through:
-            since = iso(restored.synced_through[name])
+        if issubclass(adapter, ListsLate):
+            since = iso(restored.synced_through.get(name) or restored.ends_at or system_clock())
             command = f"import-report FILE --processor {name} --from {since} --to now"
             run = command if issubclass(adapter, ImportsReports) else None
             yield {"processor": name, "since": since, "run": run}

@@ -80,6 +80,8 @@ class HashedPayer:
     card: str | None = None
     # Any other of these may be forged, so it adds to a history and opens nothing to its owner.
     verified: tuple[str, ...] = ()
+    # Unverified words have named different payers, so the history may be someone else's.
+    is_contested: bool = False
 
     @property
     def key(self) -> str | None:

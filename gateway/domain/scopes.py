@@ -63,7 +63,7 @@ class CustomerScope:
     def owns_history(self, payer: Payer) -> bool:
         """For a payment that it owns. A guest's is kept by their first address, typed or not."""
         if payer.hashed:
-            return payer.hashed.email in (None, self.owner_key)
+            return {payer.hashed.customer, payer.hashed.email} <= {None, self.owner_key}
         return payer.customer_id is not None or self.is_named(payer.email or "")
 
 

@@ -4,11 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Ledger, Query, Transaction
+from gateway.ledger.db.sql import Ledger, Query, Row, Transaction
 
 _ADD = """INSERT INTO notebooks (processor_id, subject, event_id, entry) VALUES (?, ?, ?, ?)
           ON CONFLICT DO NOTHING"""
 _ABOUT = "SELECT event_id, entry FROM notebooks WHERE processor_id = ? AND subject = ?"
+EVERY_ROW = "SELECT processor_id, subject, event_id, entry FROM notebooks"
+
+
+def copy_in(tx: Transaction, rows: Sequence[Row]) -> None:
+    """From another copy of this ledger."""
+    for row in rows:
+        tx.execute(_ADD, [row["processor_id"], row["subject"], row["event_id"], row["entry"]])
 
 
 @dataclass(frozen=True, slots=True)

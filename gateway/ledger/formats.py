@@ -90,7 +90,7 @@ _STORED_FIELDS: dict[type, str] = {
         status disputes reversals country is_subscription order quote""",
     Payer: """customer_id customer_since name emails card_fingerprint customer_email metadata
         other_id other_name hashed""",
-    HashedPayer: "customer email card verified",
+    HashedPayer: "customer email card verified is_contested",
     Order: "id currency lines status delivered_at facts",
     OrderLine: "sku quantity amount name category status refunded",
     UnknownOrder: "reason is_for_good",

@@ -4,11 +4,11 @@ The processor remembers refunds. It does not know what was spent of a store cred
 ended, or which sends were given up.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from gateway.domain.states import IN_DOUBT
-from gateway.domain.time import from_millis, to_millis
+from gateway.domain.time import Period, from_millis, to_millis
 from gateway.ledger import journal, scoped_keys, store_credits
 from gateway.ledger.db import copies, sql
 from gateway.ledger.db.sql import Query, Transaction
@@ -18,28 +18,47 @@ _STOP_RESENDS = f"""
     UPDATE movements SET may_resend = 0
     WHERE check_at IS NOT NULL AND state IN {sql.literals(IN_DOUBT)}
 """
-# Each processor's mark stands until its list of refunds is known to reach that time.
-_MARK = "restored_at "
-_MARK_PROCESSORS = f"""
-    INSERT INTO ledger_values (name, value)
-    SELECT DISTINCT '{_MARK}' || processor_id, ? FROM feeds WHERE TRUE
-    ON CONFLICT (name) DO UPDATE SET value = excluded.value
-"""
+# What a restore has lost is noted under this name, until a gateway copies it to each of its
+# processors. Each of those stands until the processor's list is known to reach that far.
+_LOST = "lost"
+_SET = """INSERT INTO ledger_values (name, value) VALUES (?, ?)
+          ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
+_LAST_ENTRY = "SELECT at FROM journal ORDER BY sequence DESC LIMIT 1"
 
 
-def restored_at(processor_id: str) -> Query[datetime | None]:
-    statement = "SELECT value FROM ledger_values WHERE name = ?"
-    moment = sql.first(lambda row: from_millis(int(row["value"])))
-    return Query(statement, [_MARK + processor_id], moment)
+def lost_period(processor_id: str | None = None) -> Query[Period | None]:
+    """From the ledger's last entry before a restore, to the restore."""
+    period = sql.first(lambda row: Period(*(from_millis(int(n)) for n in row["value"].split())))
+    return Query("SELECT value FROM ledger_values WHERE name = ?", [_name(processor_id)], period)
 
 
-def move_mark(tx: Transaction, processor_id: str, to: datetime | None) -> None:
-    """With `None`, it is taken away."""
-    if to is None:
-        tx.execute("DELETE FROM ledger_values WHERE name = ?", [_MARK + processor_id])
+def set_lost_period(tx: Transaction, processor_id: str | None, period: Period | None) -> None:
+    if period is None:
+        tx.execute("DELETE FROM ledger_values WHERE name = ?", [_name(processor_id)])
     else:
-        statement = "UPDATE ledger_values SET value = ? WHERE name = ?"
-        tx.execute(statement, [str(to_millis(to)), _MARK + processor_id])
+        tx.execute(
+            _SET, [_name(processor_id), f"{to_millis(period.start)} {to_millis(period.end)}"]
+        )
+
+
+def note_loss(tx: Transaction, now: datetime) -> None:
+    """The ledger has gone back in time."""
+    last = tx.read(Query(_LAST_ENTRY, (), sql.first(lambda row: from_millis(row["at"]))))
+    earlier = tx.read(lost_period())
+    set_lost_period(tx, None, Period(earlier.start if earlier else min(last or now, now), now))
+
+
+def share_out_loss(tx: Transaction, processor_ids: Iterable[str]) -> None:
+    """A processor that joins the config after this has lost nothing."""
+    if lost := tx.read(lost_period()):
+        for processor_id in processor_ids:
+            earlier = tx.read(lost_period(processor_id)) or lost
+            set_lost_period(tx, processor_id, Period(min(earlier.start, lost.start), lost.end))
+        set_lost_period(tx, None, None)
+
+
+def _name(processor_id: str | None) -> str:
+    return f"{_LOST} {processor_id}" if processor_id else _LOST
 
 
 def mark_restored(
@@ -50,7 +69,7 @@ def mark_restored(
 ) -> int:
     """Freeze store credit, and journal the restore. Return how many credits are now frozen."""
     tx.execute(copies.UNMARK)
-    tx.execute(_MARK_PROCESSORS, [str(to_millis(now))])
+    note_loss(tx, now)
     store_credits.freeze_all(tx, now)
     scoped_keys.end_all(tx)  # Any may have been ended since the backup.
     tx.execute(_STOP_RESENDS)

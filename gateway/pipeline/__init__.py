@@ -37,6 +37,7 @@ from gateway.pipeline.reading import check_access, read_payments
 from gateway.pipeline.recovery import (
     correct_schedules,
     find_stranded_sends,
+    is_only_acknowledged,
     look_up_stranded_sends,
     recover_due,
     resolve,
@@ -79,6 +80,7 @@ __all__ = [
     "forecast_override",
     "ingest_page",
     "is_lost_credit",
+    "is_only_acknowledged",
     "link_unpriced",
     "look_up",
     "look_up_stranded_sends",

@@ -147,6 +147,8 @@ def suspected_duplicate(
 def _history_is_short(tx: Transaction, context: Context, snapshot: PaymentSnapshot) -> bool:
     """The customer may have refunds that have not been imported, or that could not be read."""
     payment = snapshot.payment
+    if payment.payer.hashed and payment.payer.hashed.is_contested:
+        return True
     if not context.readiness.is_complete and any(
         snapshot.email_key or payment.processor_id in (account.processor_id, NO_PROCESSOR)
         for account in context.accounts() - context.readiness.imported

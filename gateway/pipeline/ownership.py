@@ -141,7 +141,7 @@ async def only_own(
         payment = await reading
     else:
         payment = await _read_own(context, request, scope, leg, reading)
-    if request.credit and not _may_hold(scope, payment, request.credit.customer_id):
+    if request.credit and not _may_hold(context, scope, payment, request.credit.customer_id):
         holder = request.credit.customer_id
         _note_attempt(context, request.agent_id, scope, "customer", holder)
         raise NotFound(f"No such customer: '{holder[:80]}'.", param="customerId")
@@ -182,10 +182,12 @@ async def _read_own(
     return payment
 
 
-def _may_hold(scope: CustomerScope, payment: Payment, holder: str) -> bool:
+def _may_hold(context: Context, scope: CustomerScope, payment: Payment, holder: str) -> bool:
     """A merchant's own id for a customer cannot be checked, so a scoped key cannot use one."""
     payer = payment.payer
     is_on_record = holder == payer.customer_id or holder.lower() == payer.customer_email
+    if payer.hashed:
+        is_on_record = context.ledger.customer_key(holder) in payer.hashed.verified
     # With no payment, the payer is only what the caller said.
     return scope.is_named(holder) or (is_on_record and payment.processor_id != NO_PROCESSOR)
 

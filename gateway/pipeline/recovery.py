@@ -21,7 +21,7 @@ from gateway.ledger.db.sql import Query
 from gateway.pipeline import claims, ingest, refund, settle, transitions
 from gateway.pipeline.context import Context
 from gateway.pipeline.transitions import alert
-from gateway.processors.event_store import UsesEventStore
+from gateway.processors.event_store import TIME_TO_TELL, UsesEventStore
 from gateway.support.concurrency import gather_all
 
 _BATCH_SIZE = 20
@@ -201,7 +201,7 @@ async def resolve(
     movement = await context.ledger.read(movements.find(movement_id))
     if movement is None:
         raise NotFound(f"There is no refund {movement_id[:80]}.")
-    if paid_as is None and await _is_only_acknowledged(context, movement):
+    if paid_as is None and is_only_acknowledged(context, movement):
         return await _resolve_as_rejected(context, movement, actor, note), True
     _check_in_doubt(context, movement)
     if found := await settle.find_at_processor(context, movement):
@@ -248,22 +248,26 @@ def _note_resolved(
     controls.add_note(tx, record.id, actor, note, now)
 
 
-async def _is_only_acknowledged(context: Context, movement: Movement) -> bool:
+def is_only_acknowledged(context: Context, movement: Movement) -> bool:
     """By a processor that cannot be asked. If the word that it was rejected is lost, none comes."""
-    processor, refund_id = (
-        context.processors.get(movement.processor_id),
-        movement.processor_refund_id,
-    )
-    if not (
-        movement.state is State.PENDING and refund_id and isinstance(processor, UsesEventStore)
-    ):
-        return False
-    return await processor.read_refund(refund_id, movement.account) is None
+    processor = context.processors.get(movement.processor_id)
+    return movement.state is State.PENDING and isinstance(processor, UsesEventStore)
 
 
 async def _resolve_as_rejected(
     context: Context, movement: Movement, actor: str, note: str
 ) -> RequestRecord:
+    processor, refund_id = context.processors[movement.processor_id], movement.processor_refund_id
+    assert isinstance(processor, UsesEventStore)
+    assert movement.sent_at is not None
+    assert refund_id is not None
+    if movement.sent_at <= context.clock() < (due := movement.sent_at + TIME_TO_TELL):
+        raise Conflict(f"Word of {movement.id} may be on its way. Try again after {iso(due)}.")
+    told = await processor.read_refund(refund_id, movement.account)
+    if told and told.refund.state is State.SUCCEEDED:
+        raise Conflict(f"{processor.id} has just said that {movement.id} was paid.")
+    await processor.take_as_rejected(movement)
+
     def write(tx: Transaction) -> RequestRecord:
         record, now = tx.read(records.get(movement.request_id)), context.clock()
         current = record.movement_by_id(movement.id)

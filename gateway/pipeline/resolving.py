@@ -74,7 +74,7 @@ def resolve_legs(
     now: datetime,
 ) -> list[ResolvedLeg]:
     """Raises `InvalidRequest` if the request contradicts its payments."""
-    _check_agrees_with_payments(request, payments)
+    _check_agrees_with_payments(context, request, payments)
     snapshots = [read_snapshot(tx, context, payment, now) for payment in payments]
     standings = balances.standings(
         tx, context, request, [(s.payment, s.history) for s in snapshots]
@@ -268,16 +268,18 @@ def shortfall(amount: Money, payment: Payment, history: History) -> str | None:
     return f"{left} is left to refund on this payment."
 
 
-def _check_agrees_with_payments(request: RefundRequest, payments: Sequence[Payment]) -> None:
+def _check_agrees_with_payments(
+    context: Context, request: RefundRequest, payments: Sequence[Payment]
+) -> None:
     if len({payment.identity for payment in payments}) < len(payments):
         raise InvalidRequest("Two legs are on the same payment. Make them one.", param="splits")
     if len({payment.currency for payment in payments}) > 1:
         raise InvalidRequest("The legs of a split must be in one currency.", param="splits")
     for leg, payment in zip(request.legs, payments, strict=True):
-        _check_agrees(request, leg, payment)
+        _check_agrees(context, request, leg, payment)
 
 
-def _check_agrees(request: RefundRequest, leg: Leg, payment: Payment) -> None:
+def _check_agrees(context: Context, request: RefundRequest, leg: Leg, payment: Payment) -> None:
     for ref in leg.payment_refs[1:]:
         if ref.id not in (payment.id, payment.alias):
             message = f"{ref.id} and {payment.id} are different payments. Send only one of them."
@@ -289,15 +291,17 @@ def _check_agrees(request: RefundRequest, leg: Leg, payment: Payment) -> None:
     if email is not None and email.lower() not in payment.payer.emails:
         message = "Invalid instructions_email: it must be an address that the payer gave."
         raise InvalidRequest(message, param="instructions_email")
-    if request.credit and _is_another_customer(request.credit.customer_id, payment):
+    if request.credit and _is_another_customer(context, request.credit.customer_id, payment):
         message = f"The payment {payment.id} was made by another customer."
         raise InvalidRequest(message, param="customerId")
 
 
-def _is_another_customer(customer_id: str, payment: Payment) -> bool:
+def _is_another_customer(context: Context, customer_id: str, payment: Payment) -> bool:
     """A merchant's own ids cannot be checked, but an email address or a processor's id can."""
     payer = payment.payer
     if "@" in customer_id:
+        if payer.hashed:
+            return payer.hashed.email not in (None, context.ledger.customer_key(customer_id))
         return bool(payer.emails) and customer_id.lower() not in payer.emails
     known = payer.customer_id or ""
     same_family = "_" in known and customer_id.startswith(known.partition("_")[0] + "_")

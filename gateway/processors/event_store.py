@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol, runtime_checkable
 
 from gateway.domain.errors import InvalidRequest
+from gateway.domain.records import Movement
 from gateway.domain.time import Period
 from gateway.processors.base import ListsLate, RefundPage
 
@@ -16,6 +17,8 @@ from gateway.processors.base import ListsLate, RefundPage
 USUAL_LAG = timedelta(days=2)
 # A report is known to reach only as far as its last row, so less than this between two is no gap.
 QUIET_SPELL = timedelta(days=1)
+# For the webhook that says how a refund went.
+TIME_TO_TELL = timedelta(hours=1)
 
 # What it is about, its id within that, and its text.
 Entry = tuple[str, str, str]
@@ -50,6 +53,9 @@ class EventStore(Protocol):
 class UsesEventStore(Protocol):
     def use_event_store(self, store: EventStore) -> None:
         """Called before anything but `probe`, which has to work with no ledger."""
+
+    async def take_as_rejected(self, movement: Movement) -> None:
+        """On an operator's word, for a pending refund. The processor's own would overrule it."""
 
 
 class BadReport(InvalidRequest):
@@ -90,6 +96,9 @@ class ImportsReports(UsesEventStore, ListsLate, Protocol):
 
     async def has_heard(self) -> bool:
         """Whether a webhook or a report has told of any payment."""
+
+    async def has_heard_of_payers(self) -> bool:
+        """Whether any has said who paid."""
 
     def cautions(self) -> list[str]:
         """For `doctor`: a sentence for each thing that its settings leave to reports alone."""

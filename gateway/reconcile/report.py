@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 from gateway import pipeline
@@ -15,11 +15,8 @@ from gateway.domain.time import Period, iso
 from gateway.ledger import movements
 from gateway.pipeline import Context
 from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
-from gateway.processors.event_store import QUIET_SPELL, USUAL_LAG, UsesEventStore
+from gateway.processors.event_store import QUIET_SPELL, TIME_TO_TELL, USUAL_LAG, UsesEventStore
 from gateway.reconcile import listing
-
-# For the webhook that says how a refund went.
-_TIME_TO_TELL = timedelta(hours=1)
 
 
 class Problem(StrEnum):
@@ -228,6 +225,9 @@ async def _compare(
     refund = remote.refund
     before = await _problem(context, account, refund)
     if before is None:
+        is_told = isinstance(context.processors[account.processor_id], UsesEventStore)
+        if is_told and refund.state is State.PENDING:
+            return _untold(context, account, refund.movement_id, refund.id, refund.created_at)
         return None
     after: tuple[Problem, str | None, str] | None = before
     if repair:
@@ -299,15 +299,31 @@ async def _unlisted(
             return None
     elif refund_id and (remote := await processor.read_refund(refund_id, account.connected_id)):
         return await _compare(context, account, remote, repair)
-    problem, detail = Problem.MISSING_AT_PROCESSOR, "the processor does not have it"
-    if movement and movement.sent_at and isinstance(processor, UsesEventStore):
-        if context.clock() - movement.sent_at < _TIME_TO_TELL:
-            return None
-        problem, detail = Problem.UNCHECKED, "no webhook or report has told of it"
+    if movement and movement.sent_at and pipeline.is_only_acknowledged(context, movement):
+        return _untold(context, account, movement_id, refund_id, movement.sent_at)
     return Difference(
-        problem=problem,
+        problem=Problem.MISSING_AT_PROCESSOR,
         account=account,
         movement_id=movement_id,
         refund_id=refund_id,
-        detail=f"the ledger says that it was paid, and {detail}",
+        detail="the ledger says that it was paid, and the processor does not have it",
+    )
+
+
+def _untold(
+    context: Context,
+    account: ProcessorAccount,
+    movement_id: str | None,
+    refund_id: str | None,
+    sent_at: datetime,
+) -> Difference | None:
+    """For a refund that is pending at a processor which cannot be asked."""
+    if context.clock() - sent_at < TIME_TO_TELL:
+        return None
+    return Difference(
+        problem=Problem.UNCHECKED,
+        account=account,
+        movement_id=movement_id,
+        refund_id=refund_id,
+        detail="it was acknowledged, and no webhook or report has said how it ended",
     )

@@ -14,7 +14,7 @@ from gateway import pipeline
 from gateway.domain.errors import Unavailable
 from gateway.domain.kinds import Kind
 from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
-from gateway.domain.time import CLOCK_SKEW, Period, iso
+from gateway.domain.time import Period, iso
 from gateway.ledger import LedgerUnavailable, Transaction, restores, set_aside, sync_cursors
 from gateway.ledger.formats import Bookmark
 from gateway.ledger.sync_cursors import Read, SyncCursor
@@ -33,6 +33,7 @@ _PAGES_PER_PASS = 20
 _CLOCK_ALLOWANCE = timedelta(days=2)
 # What an older bookmark points to may be gone.
 _BOOKMARKS_LAST = timedelta(days=7)
+_MOMENT = timedelta(milliseconds=1)
 
 
 async def get_ready(context: Context, processor_id: str | None = None) -> None:
@@ -151,20 +152,23 @@ async def _check_lists_what_was_lost(
 ) -> None:
     """Until a late list reaches the last restore, what was sent before that counts in no cap."""
     processor, now = context.processors[account.processor_id], context.clock()
+    if await context.ledger.read(restores.lost_period()):
+        late = [name for name, one in context.processors.items() if isinstance(one, ListsLate)]
+        await context.ledger.write(lambda tx: restores.share_out_loss(tx, late))
     if not isinstance(processor, ListsLate):
         return
     context.readiness.kept_behind.pop(account, None)
-    if (restored_at := await context.ledger.read(restores.restored_at(processor.id))) is None:
+    if (lost := await context.ledger.read(restores.lost_period(processor.id))) is None:
         return
-    if restored_at > now:  # By a clock that was wrong.
-        restored_at = now
-        await context.ledger.write(lambda tx: restores.move_mark(tx, processor.id, now))
-    since = min(progress.synced_through, restored_at - CLOCK_SKEW)
-    if gaps := await processor.unlisted(Period(since, restored_at)):
-        lost = f"from {iso(gaps[0].start)} to {iso(gaps[-1].end)}, before the ledger was restored"
-        context.readiness.kept_behind[account] = f", which has yet to report its refunds {lost}"
-        raise Unavailable(f"It has yet to report its refunds {lost}.")
-    await context.ledger.write(lambda tx: restores.move_mark(tx, processor.id, None))
+    if lost.end > now:  # By a clock that was wrong.
+        lost = Period(min(lost.start, now), now)
+        await context.ledger.write(lambda tx: restores.set_lost_period(tx, processor.id, lost))
+    since = progress.synced_through if progress.synced_through < lost.end else lost.start
+    if gaps := await processor.unlisted(Period(min(since, lost.end - _MOMENT), lost.end)):
+        span = f"from {iso(gaps[0].start)} to {iso(gaps[-1].end)}, before the ledger was restored"
+        context.readiness.kept_behind[account] = f", which has yet to report its refunds {span}"
+        raise Unavailable(f"It has yet to report its refunds {span}.")
+    await context.ledger.write(lambda tx: restores.set_lost_period(tx, processor.id, None))
 
 
 async def _sync(context: Context, account: ProcessorAccount, progress: SyncCursor) -> None:

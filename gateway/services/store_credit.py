@@ -18,7 +18,16 @@ from gateway.domain.money import Money, currency_code
 from gateway.domain.records import Movement
 from gateway.domain.requests import NO_PROCESSOR, CreditTerms, Item, Leg, PaymentRef, RefundRequest
 from gateway.domain.returns import Return
-from gateway.ledger import Ledger, Transaction, controls, formats, journal, returns, store_credits
+from gateway.ledger import (
+    Ledger,
+    Transaction,
+    controls,
+    formats,
+    journal,
+    restores,
+    returns,
+    store_credits,
+)
 from gateway.ledger.owners import OwnerKey
 from gateway.pipeline import Context, Outcome, reaches
 from gateway.services import references
@@ -294,6 +303,7 @@ async def freeze_all(ledger: Ledger, actor: str, now: datetime) -> int:
     """For a restore that the ledger cannot notice. Returns how many credits are now frozen."""
 
     def write(tx: Transaction) -> int:
+        restores.note_loss(tx, now)
         if count := store_credits.freeze_all(tx, now):
             entry = journal.Entry(now, "credits_frozen", actor, None, {"frozen_credits": count})
             journal.append(tx, entry)

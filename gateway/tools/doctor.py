@@ -156,6 +156,12 @@ async def _reports(name: str, processor: ImportsReports, ledger: Ledger) -> Find
     if not await processor.has_heard():
         return _unheard_from(name)
     now, subject, days = system_clock(), f"reports ({name})", HISTORY_SPAN.days
+    if not await processor.has_heard_of_payers():
+        message = (
+            "No webhook or report has said who paid, so rules take each payment for a new "
+            "customer's. Have them include the shopper's reference and email address."
+        )
+        return Finding(Status.WARNING, subject, message)
     gaps = worth_telling(await processor.unlisted(Period(now - HISTORY_SPAN, now)), now)
     if not gaps:
         return Finding(Status.OK, subject, f"They cover the last {days} days.")

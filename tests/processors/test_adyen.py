@@ -2,6 +2,7 @@
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from datetime import timedelta
 
@@ -10,7 +11,7 @@ import pytest
 from gateway.auth import keys
 from gateway.domain.time import Period
 from gateway.reconcile.report import reconcile
-from gateway.sandbox import DropConnection, ErrorBeforeCommit
+from gateway.sandbox import Delay, DropConnection, ErrorBeforeCommit
 from tests.helpers.adyen import WEBHOOK_SECRET, AdyenSide
 from tests.helpers.api import data, error
 from tests.helpers.clock import eventually
@@ -224,7 +225,10 @@ class TestAWebhook:
         assert post(gateway, notification, headers) == 200
         assert api.refund(payment, 100).status_code == 404
 
-    def test_replayed_with_another_payer_and_date_changes_nothing(self, unvouched, api, deployment):
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_copied_with_another_payer_and_date_loosens_nothing(
+        self, unvouched, api, deployment, order
+    ):
         too_old = ONCE_A_MONTH | {"id": "old", "when": "payment.age_days > 30"}
         deployment.start(rules=[ONCE_A_MONTH, too_old])
         data(api.refund(unvouched.pay(9000, email="ann@example.com"), 100), 201)
@@ -236,11 +240,20 @@ class TestAWebhook:
         item(altered)["eventDate"] = deployment.clock().isoformat()
         item(altered)["additionalData"]["shopperEmail"] = "bob@example.com"
 
-        assert [post(deployment, one, headers) for one in (genuine, altered)] == [200, 200]
+        assert [post(deployment, one, headers) for one in (genuine, altered)[::order]] == [200, 200]
 
         denied = error(api.refund(payment, 100), 403, "refund_denied")
         decision = deployment.record(denied["refund"]["id"]).evaluation.decision
         assert sorted(decision.enforced_ids) == ["old", "once"]
+
+    def test_copied_without_end_is_kept_only_a_few_times(self, unvouched, gateway):
+        unvouched.add_payment(9000)
+        copy, headers = signed(unvouched, *unvouched.take_events())
+        for number in range(30):
+            item(copy)["additionalData"]["shopperEmail"] = f"{number}@example.com"
+            post(gateway, copy, headers)
+
+        assert len(gateway.sql("SELECT 1 FROM notebooks WHERE subject LIKE '% payment %'")) == 9
 
 
 class TestThePayer:
@@ -275,3 +288,67 @@ class TestThePayer:
         key = scoped_key(api, gateway, email="ann@example.com")
 
         assert api.refund(payment, 100, by=key).status_code == 404
+
+
+@pytest.mark.parametrize("field", ["tokenization.shopperReference", "recurring.shopperReference"])
+def test_shopper_is_known_by_the_documents_other_names(adyen, api, deployment, field):
+    gateway = deployment.start(rules=[ONCE_A_MONTH])
+    ann = adyen.add_customer()
+    payments = [adyen.add_payment(9000, customer=ann) for _ in "12"]
+    events = adyen.take_events()
+    for event in events:
+        item(event)["additionalData"] = {field: ann["id"]}
+    post(gateway, *signed(adyen, *events))
+
+    for payment in payments:
+        api.refund(payment, 100)
+
+    assert adyen.paid() == [100]
+
+
+def test_a_refund_told_before_its_payment_counts_once_both_are(adyen, api, deployment):
+    gateway = deployment.start(rules=[ONCE_A_MONTH])
+    first = adyen.add_payment(9000, email="ann@example.com")
+    adyen.add_refund(first, 500)
+    authorisation, refund = adyen.take_events()
+    post(gateway, *signed(adyen, refund))
+    eventually(gateway.alerts)
+    post(gateway, *signed(adyen, authorisation))
+    eventually(lambda: not gateway.sql("SELECT 1 FROM cues WHERE due_at IS NOT NULL"))
+
+    api.refund(adyen.pay(9000, email="ann@example.com"), 100)
+
+    assert adyen.paid() == [500]
+
+
+def test_credit_on_anns_payment_is_not_given_to_bob(adyen, api, gateway):
+    def credit(payment):
+        fields = {"customerId": "bob@example.com", "transactionId": payment["id"], "amount": 500}
+        return api.post("/store-credit", creditType="goodwill", **fields).status_code
+
+    by_card = gateway.stripe.add_charge(9000, email="ann@example.com")
+    assert credit(by_card) == 400
+    assert credit(adyen.pay(9000, email="ann@example.com")) == 400
+
+
+def test_a_reversal_that_failed_leaves_the_payment_refundable(adyen, api, gateway):
+    payment = adyen.pay(9000)
+    adyen.set_refund_status(adyen.reverse(payment), "failed")
+    adyen.post_events()
+    assert adyen.paid() == []
+
+    data(api.refund(payment, 1000), 201)
+
+
+def test_an_untagged_webhook_that_overtakes_the_answer_is_no_outside_refund(adyen, api, gateway):
+    payment = adyen.pay(9000)
+    adyen.inject(Delay(0.8, after_commit=True))
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(api.refund, payment, 1000)
+        (event,) = eventually(adyen.take_events)
+        item(event)["merchantReference"] = payment["reference"]
+        post(gateway, *signed(adyen, event))
+        data(asking.result(), 201)
+
+    assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=5)
+    assert (len(gateway.sql("SELECT 1 FROM movements")), gateway.alerts()) == (1, [])

@@ -68,7 +68,7 @@ def zipped(text):
 
 
 def test_a_refunds_row():
-    assert only(written()).model_dump(exclude_none=True) == {
+    assert only(written()).model_dump(exclude_defaults=True) == {
         "step": Step.REFUNDED,
         "payment": PAYMENT,
         "reference": REFUND,

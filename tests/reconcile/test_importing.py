@@ -10,6 +10,7 @@ import pytest
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import iso, system_clock
 from tests.helpers.adyen import AdyenSide, refused
+from tests.helpers.api import data
 from tests.helpers.clock import eventually
 
 SECOND_REFUND = {
@@ -265,6 +266,8 @@ def test_doctor_says_how_much_of_the_history_is_known(adyen, deployment):
     gateway = deployment.start()
     assert said().startswith("warning: No webhook or report has told of any payment")
     adyen.pay(5000)
+    assert said().startswith("warning: No webhook or report has said who paid")
+    adyen.pay(5000, email="pat@shop.example")
     assert said().startswith("warning: No report covers")
     run_import(gateway, adyen.report(), "--from", since := iso(NOW - timedelta(days=30)))
     assert f" to {since}. Rules look back 90 days" in said()
@@ -298,3 +301,18 @@ def test_a_capture_that_is_imported_at_two_times_is_one_capture(adyen, gateway):
         run_import(gateway, adyen.report(zone="America/Chicago"), "--timezone", zone)
 
     assert "50.00 USD is left" in refused(adyen.refund, payment, 9000).body["message"]
+
+
+def test_an_unsigned_shopper_does_not_replace_a_reports(api, deployment):
+    with AdyenSide(deployment, password=False) as adyen:
+        gateway = deployment.start(rules=[SECOND_REFUND | {"when": "customer.flagged"}])
+        first, second = (adyen.add_payment(9000, email="ann@example.com") for _ in range(2))
+        _, event = adyen.take_events()
+        run_import(gateway, adyen.report())
+        data(api.post("/disputes/flag", transactionId=first["id"], reason="Asks often"))
+        (item,) = event["notificationItems"]
+        item["NotificationRequestItem"]["additionalData"]["shopperReference"] = "anyone"
+        adyen.put_back_events([event])
+        adyen.post_events()
+
+        assert refused(adyen.refund, second, 100).code == "refund_denied"

@@ -173,7 +173,7 @@ def test_credit_returns_and_flags_are_theirs_too(api, deployment, payment):
         return words(deployment.http.get(deployment.link(held["requestId"])))
 
     assert "That is who paid." in ask_for_credit(SHOPPER, 15_000)
-    assert "That is not the id or the address" in ask_for_credit("sam@shop.example", 16_000)
+    assert "That is not the id or the address" in ask_for_credit("sam", 16_000)
     rma = data(api.post("/returns", transactionId=payment["id"], items=KETTLE), 201)
     data(api.post("/disputes/flag", transactionId=payment["id"], reason="Asks often"))
 
@@ -284,6 +284,7 @@ def test_one_whose_webhook_never_comes_needs_attention(api, deployment, payment)
 
 def test_an_operator_resolves_one_whose_rejection_was_lost(api, deployment, payment):
     refund = data(api.refund(payment, 2000), 201)
+    deployment.clock.advance(hours=1)
     console, path = sign_in(deployment, OPERATOR), f"/refunds/{refund['id']}"
     assert "never paid" not in sign_in(deployment).read(path)
     form = dict(re.findall(r'name="(movement|outcome)" value="(.*?)"', console.get(path).text))

@@ -11,18 +11,29 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from gateway.domain.credits import Credit, CreditStatus
 from gateway.domain.time import from_millis
-from gateway.ledger import controls, restores, signing_keys, store_credits, sync_cursors
+from gateway.ledger import (
+    controls,
+    event_store,
+    restores,
+    signing_keys,
+    store_credits,
+    sync_cursors,
+)
 from gateway.ledger.admin import losses
 from gateway.ledger.admin.backup import write_copy
 from gateway.ledger.admin.losses import Findings, Opener, Replaced
 from gateway.ledger.admin.verification import Report, verify
 from gateway.ledger.db import connection, sqlite, sqlite_file, sqlite_swap
-from gateway.ledger.db.sql import LedgerError, Snapshot, Transaction
+from gateway.ledger.db.sql import Engine, LedgerError, Snapshot, Transaction
 from gateway.support.signing import Signer
+
+_ROWS_AT_ONCE = 5000
 
 
 class BadBackup(Exception):
@@ -167,6 +178,8 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
 
     async def migrate_and_write() -> tuple[int, dict[str, datetime]]:
         async with sqlite.open_engine(draft) as engine:
+            if open_replaced and findings.replaced in (Replaced.DESCENDANT, Replaced.RESTORED):
+                await _keep_what_was_told(engine, open_replaced)
             return await engine.write(lambda tx: (write(tx), _synced_through(tx)))
 
     frozen, synced = asyncio.run(migrate_and_write())
@@ -179,6 +192,14 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
         frozen_credits=frozen,
         synced_through=synced,
     )
+
+
+async def _keep_what_was_told(engine: Engine, open_replaced: Opener) -> None:
+    """A processor that cannot be read does not send its webhooks again."""
+    with open_replaced() as replaced:
+        rows = iter(replaced.rows(event_store.EVERY_ROW))
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            await engine.write(partial(event_store.copy_in, rows=batch))
 
 
 def _synced_through(tx: Transaction) -> dict[str, datetime]:

@@ -1,6 +1,7 @@
 """Adyen, as the pipeline sees it. Every read is of what its webhooks and reports have said."""
 
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from itertools import islice
@@ -8,7 +9,7 @@ from typing import BinaryIO
 
 import httpx
 
-from gateway.domain.errors import InvalidRequest, NotFound
+from gateway.domain.errors import InvalidRequest, NotFound, Unavailable
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, ProcessorCall
@@ -16,7 +17,7 @@ from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.time import Clock, Period, system_clock, to_millis
 from gateway.processors.adyen import amounts, probes, refunds
 from gateway.processors.adyen.api import AdyenApi
-from gateway.processors.adyen.events import OF_A_REFUND, PSP_REFERENCE, Step
+from gateway.processors.adyen.events import OF_A_REFUND, PSP_REFERENCE, Event, Step
 from gateway.processors.adyen.lifecycle import Lifecycle
 from gateway.processors.adyen.report import Report
 from gateway.processors.adyen.settings import AdyenSettings
@@ -124,7 +125,23 @@ class AdyenProcessor:
         return refunds.prepare(self.api, request, payment, amount, tag)
 
     async def send(self, movement: Movement) -> SendResult:
-        return await refunds.send(self.api, movement)
+        result = await refunds.send(self.api, movement)
+        if isinstance(result, Accepted):
+            # No report has it until it is booked, so only this could bring it through a restore.
+            with suppress(Unavailable):
+                await self._note(Step.REFUND_RECEIVED, movement, result.refund.id)
+        return result
+
+    async def take_as_rejected(self, movement: Movement) -> None:
+        assert movement.processor_refund_id is not None
+        await self._note(Step.REFUND_REJECTED, movement, movement.processor_refund_id)
+
+    async def _note(self, step: Step, movement: Movement, reference: str) -> None:
+        about = {"payment": movement.payment_id, "reference": reference, "tag": movement.id}
+        when = {"step": step, "at": movement.sent_at or movement.created_at}
+        await self.store.add(
+            [Event.model_validate(about | when | amounts.to_adyen(movement.amount))]
+        )
 
     async def find_refund(self, movement: Movement) -> Accepted | None:
         """If no webhook has told of it, sending it again under its key finds it."""
@@ -135,7 +152,6 @@ class AdyenProcessor:
         return None
 
     async def read_refund(self, refund_id: str, account: str | None) -> RemoteRefund | None:
-        """`None` too for one that Adyen has acknowledged, and has said no more of."""
         if (payment_id := await self.store.payment_of(refund_id)) is None:
             return None
         on_payment = (await self.refunds_of(payment_id)).refunds
@@ -198,6 +214,9 @@ class AdyenProcessor:
     async def has_heard(self) -> bool:
         return await self.store.has_payments()
 
+    async def has_heard_of_payers(self) -> bool:
+        return await self.store.has_payers()
+
     def cautions(self) -> list[str]:
         return [] if self._settings.webhook_password else [_SHOPPER_UNSIGNED]
 
@@ -207,13 +226,19 @@ class AdyenProcessor:
     async def read_webhook(
         self, headers: Mapping[str, str], body: bytes, secret: str, url: str, now: datetime
     ) -> list[RefundEvent]:
-        events = self._webhooks.read(headers, body, secret, now, self.store.entries.payer_key)
+        events: list[Event] = []
+        refund_ids: list[tuple[str, str]] = []
+        for event in self._webhooks.read(headers, body, secret, now, self.store.entries.payer_key):
+            if event.step is Step.AUTHORISED:
+                lifecycle = await self.store.lifecycle(event.payment)
+                event = lifecycle.as_new_version(event)
+                # Any that were told of first can now join their payer's history.
+                refund_ids += ((event.id, one) for one in lifecycle.refund_references)
+            elif event.step in OF_A_REFUND:
+                refund_ids.append((event.id, event.reference))
+            events.append(event)
         await self.store.add(events)
-        return [
-            RefundEvent(event_id=event.id, account=None, refund_id=event.reference)
-            for event in events
-            if event.step in OF_A_REFUND
-        ]
+        return [RefundEvent(event_id=why, account=None, refund_id=one) for why, one in refund_ids]
 
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:
         return await probes.probe(self.api)

@@ -21,7 +21,8 @@ class Step(StrEnum):
     CANCELLED = "cancelled"
     # Refunded in full if it had been captured, and cancelled if not.
     REVERSED = "reversed"
-    REFUND_POSTPONED = "refund_postponed"
+    # Adyen has acknowledged it, or has put it off until the capture.
+    REFUND_RECEIVED = "refund_received"
     REFUNDED = "refunded"
     # Adyen would not make it.
     REFUND_REJECTED = "refund_rejected"
@@ -34,7 +35,7 @@ class Step(StrEnum):
 
 
 OF_A_REFUND = frozenset(
-    (Step.REVERSED, Step.REFUND_POSTPONED, Step.REFUNDED, Step.REFUND_REJECTED, Step.REFUND_FAILED)
+    (Step.REVERSED, Step.REFUND_RECEIVED, Step.REFUNDED, Step.REFUND_REJECTED, Step.REFUND_FAILED)
 )
 
 
@@ -73,13 +74,19 @@ class Event(BaseModel, frozen=True):
     customer: str | None = None
     email: str | None = None
     card: str | None = None
+    # Above 0, it repeats what was signed before, with other words beside that.
+    version: int = 0
+
+    @property
+    def payer(self) -> tuple[str | None, ...]:
+        return self.customer, self.email, self.card
 
     @property
     def id(self) -> str:
-        """A webhook's depends on what is signed, so that a replay can change nothing else."""
+        """A webhook's depends on what is signed, so that a replay replaces nothing."""
         if self.is_from_report:
             return digest(self.model_dump(mode="json", exclude_defaults=True))[:32]
-        return f"{self.step}:{self.reference}:{self.value}"
+        return f"{self.step}:{self.reference}:{self.value}:{self.version}"
 
 
 def hashed_payer(

@@ -24,6 +24,7 @@ _DISPUTES = {
     Step.CHARGEBACK: Dispute.OPEN,
     Step.INQUIRY: Dispute.INQUIRY,
 }
+_MOST_VERSIONS = 8
 _CARDS = {"amex", "cartebancaire", "cup", "diners", "discover", "jcb", "maestro", "mc", "visa"}
 
 
@@ -49,10 +50,12 @@ class Lifecycle:
         first = (self._of(Step.AUTHORISED) or self._of(Step.REFUSED) or self._events)[0]
         captured, refunds = from_adyen(self._captured(), first.currency), self.refunds()
         refunded = total((one.amount for one in refunds if one.state in PAID), captured.currency)
-        if self._of(Step.REVERSED):
+        reversed_by = {event.reference for event in self._of(Step.REVERSED)}
+        # It takes all that is left, whatever amount it names.
+        if reversed_by - {one.id for one in refunds if one.state not in PAID}:
             refunded = max(refunded, captured, key=lambda money: money.minor)
-        disputes, method = self._disputes(), self._first("method")
-        reference = self._first("order_reference")
+        disputes, method = self._disputes(), _first(self._events, "method")
+        reference = _first(self._events, "order_reference")
         return Payment(
             processor_id=processor_id,
             id=first.payment,
@@ -70,12 +73,44 @@ class Lifecycle:
         )
 
     def payer(self) -> Payer:
-        keys = {name: self._first(name) for name in ("customer", "email", "card")}
-        if not any(keys.values()):
+        """An unverified word adds an address to a verified one, and can replace nothing."""
+        named = sorted((e for e in self._events if any(e.payer)), key=lambda e: e.version)
+        sure = [event for event in named if event.is_verified]
+        if not named:
             return Payer()
-        verified = {key for e in self._events if e.is_verified for key in (e.customer, e.email)}
-        sure = tuple(key for key in keys.values() if key and key in verified)
-        return Payer(hashed=HashedPayer(**keys, verified=sure))
+        best = sure or named
+        differ = any(
+            len(set(said) - {None}) > 1 for said in zip(*(e.payer for e in named), strict=True)
+        )
+        hashed = HashedPayer(
+            customer=_first(best, "customer"),
+            email=_first(best, "email") or _first(named, "email"),
+            card=_first(best, "card"),
+            verified=tuple(filter(None, (_first(sure, "customer"), _first(sure, "email")))),
+            is_contested=not sure and (differ or self._is_flooded()),
+        )
+        return Payer(hashed=hashed)
+
+    def as_new_version(self, told: Event) -> Event:
+        """An authorisation that differs from those heard before is kept beside them.
+
+        Either may be the forged one. So the earliest date counts, and two payers count as none.
+        """
+        known = [e for e in self._of(Step.AUTHORISED) if not e.is_from_report]
+        is_heard = any(
+            (e.payer, e.is_verified) == (told.payer, told.is_verified) and e.at <= told.at
+            for e in known
+        )
+        if is_heard or (self._is_flooded() and not told.is_verified):
+            return told
+        return told.model_copy(update={"version": len(known)})
+
+    def _is_flooded(self) -> bool:
+        return any(event.version >= _MOST_VERSIONS for event in self._events)
+
+    @property
+    def refund_references(self) -> list[str]:
+        return [reference for reference, _ in self._each(OF_A_REFUND)]
 
     def refunds(self) -> tuple[ProcessorRefund, ...]:
         cancelled = self.reversals()
@@ -114,8 +149,9 @@ class Lifecycle:
             by_reference[event.reference].append(event)
         return by_reference.items()
 
-    def _first(self, field: str) -> str | None:
-        return next(filter(None, (getattr(event, field) for event in self._events)), None)
+
+def _first(events: Iterable[Event], field: str) -> str | None:
+    return next(filter(None, (getattr(event, field) for event in events)), None)
 
 
 def _value_of(events: Sequence[Event], cautious: Callable[[list[int]], int]) -> int:
@@ -140,20 +176,20 @@ def _refund(told: Sequence[Event]) -> ProcessorRefund | None:
     if not (value := _value_of(made or told, max)):
         return None
     # Part of a refund coming back is no proof that the rest did.
-    failed = [e for e in told if e.step is Step.REFUND_FAILED and (e.value or value) >= value]
-    if failed and not _was_made_again(made, failed):
+    failed = [event for event in told if event.step is Step.REFUND_FAILED]
+    if failed and (_value_of(failed, max) or value) >= value and not _was_made_again(made, failed):
         state = State.FAILED
     elif made:
         state = State.SUCCEEDED
     else:
         state = State.FAILED if any(e.step is Step.REFUND_REJECTED for e in told) else State.PENDING
-    reason = next(filter(None, (event.failure_reason for event in told)), None)
+    reason = _first(told, "failure_reason")
     return ProcessorRefund(
         id=told[0].reference,
         amount=from_adyen(value, told[0].currency),
         state=state,
         created_at=min(event.at for event in told).astimezone(UTC),
-        movement_id=next(filter(None, (event.tag for event in told)), None),
+        movement_id=_first(told, "tag"),
         failure_reason=reason if state is State.FAILED else None,
     )
 

@@ -58,6 +58,10 @@ class AdyenStore:
     async def has_payments(self) -> bool:
         return await self.entries.has_subject(self._subject("payment", ""))
 
+    async def has_payers(self) -> bool:
+        by_either = (self._subject(by, "") for by in ("customer", "email"))
+        return any([await self.entries.has_subject(subject) for subject in by_either])
+
     async def payment_of(self, refund: str) -> str | None:
         return min(await self._about("refund", refund), default=None)
 

@@ -28,7 +28,7 @@ _ON_SUCCESS = {
     "CAPTURE_FAILED": Step.CAPTURE_FAILED,
     **dict.fromkeys(("CANCELLATION", "EXPIRE", "TECHNICAL_CANCEL"), Step.CANCELLED),
     "CANCEL_OR_REFUND": Step.REVERSED,
-    "POSTPONED_REFUND": Step.REFUND_POSTPONED,
+    "POSTPONED_REFUND": Step.REFUND_RECEIVED,
     **dict.fromkeys(("REFUND", "REFUND_WITH_DATA"), Step.REFUNDED),
     **dict.fromkeys(("REFUND_FAILED", "REFUNDED_REVERSED"), Step.REFUND_FAILED),
     "REQUEST_FOR_INFORMATION": Step.INQUIRY,
@@ -60,6 +60,11 @@ _STEPS = {(code, "true"): step for code, step in _ON_SUCCESS.items()} | {
     ("REFUND", "false"): Step.REFUND_REJECTED,
 }
 _FAILURES = (Step.REFUND_REJECTED, Step.REFUND_FAILED)
+_SHOPPER_REFERENCES = (
+    "shopperReference",
+    "tokenization.shopperReference",
+    "recurring.shopperReference",
+)
 _TIME = TypeAdapter[datetime](AwareDatetime)
 
 
@@ -151,7 +156,7 @@ class Webhooks:
             at = min(now, _TIME.validate_python(said("event_date")))
         if step is Step.REVERSED and said("modification.action") == "cancel":
             step = Step.CANCELLED
-        shopper = {"customer": "shopperReference", "email": "shopperEmail", "card": "alias"}
+        customer = next(filter(None, map(said, _SHOPPER_REFERENCES)), "")
         return Event.model_validate(
             {
                 "step": step,
@@ -164,7 +169,9 @@ class Webhooks:
                 "order_reference": item.merchant_reference if begins else None,
                 "method": said("payment_method") if is_verified and begins else None,
                 "failure_reason": said("reason") if step in _FAILURES else None,
-                **hashed_payer(payer_key, **{field: said(key) for field, key in shopper.items()}),
+                **hashed_payer(
+                    payer_key, customer=customer, email=said("shopperEmail"), card=said("alias")
+                ),
             }
         )
 

@@ -25,10 +25,9 @@ from gateway.ledger import (
     search_entries,
     store_credits,
 )
-from gateway.pipeline import Context, can_cancel
+from gateway.pipeline import Context, can_cancel, is_only_acknowledged
 from gateway.policy import explanation
 from gateway.policy.explanation import Check
-from gateway.processors.event_store import UsesEventStore
 from gateway.web.console import attention, holds, timeline
 from gateway.web.console.dispatch import Action
 from gateway.web.console.visit import Visit
@@ -145,12 +144,7 @@ async def _show_request(visit: Visit, record: RequestRecord, attempt: Attempt | 
         cannot_override=cannot_override,
         overrides_seen=len(_overrides(entries)),
         can_cancel=can_cancel(context, record),
-        acknowledged=[
-            leg
-            for leg in record.movements
-            if leg.state is State.PENDING
-            and isinstance(context.processors.get(leg.processor_id), UsesEventStore)
-        ],
+        acknowledged=[leg for leg in record.movements if is_only_acknowledged(context, leg)],
         returns=await _read_returns(context, record),
         credit=await report(store_credits.find(record.id)) if record.request.credit else None,
         deliveries=await report(outbox.of_request(record.id)),
