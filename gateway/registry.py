@@ -30,6 +30,8 @@ class ProcessorKind:
     surface: Part
     # The first word of the surface's paths. With `None`, they start with the API's version.
     mount: str | None
+    # Python that points its SDK at `{url}`, the surface's address. `init` prints it.
+    sdk_lines: tuple[str, ...] = ()
     # The versions that the paths of its API start with.
     api_versions: tuple[str, ...]
     # A `BacktestSource`, for `audit-refunds`.
@@ -75,6 +77,7 @@ PROCESSORS = {
         adapter=Part("processors.square:SquareProcessor"),
         surface=Part("web.proxy.square:SquareSurface"),
         mount="square",
+        sdk_lines=('Square(token=os.environ["GATEWAY_KEY"], base_url="{url}")',),
         api_versions=("v2",),
         backtest=Part("processors.square.backtest:SquareBacktestSource"),
         selftest=Part("tools.selftest.square.suite:SUITE"),
@@ -88,6 +91,11 @@ PROCESSORS = {
         adapter=Part("processors.paypal.adapter:PayPalProcessor"),
         surface=Part("web.proxy.paypal:PayPalSurface"),
         mount="paypal",
+        sdk_lines=(
+            'credentials = ClientCredentialsAuthCredentials("agent", os.environ["GATEWAY_KEY"])',
+            "client = PaypalServersdkClient(client_credentials_auth_credentials=credentials)",
+            'client.config.environments = {{Environment.SANDBOX: {{Server.DEFAULT: "{url}"}}}}',
+        ),
         api_versions=("v1", "v2"),
         backtest=Part("processors.paypal.backtest:PayPalBacktestSource"),
         selftest=Part("tools.selftest.paypal.suite:SUITE"),
@@ -104,6 +112,10 @@ PROCESSORS = {
         adapter=Part("processors.adyen.adapter:AdyenProcessor"),
         surface=Part("web.proxy.adyen:AdyenSurface"),
         mount="adyen",
+        sdk_lines=(
+            'adyen = Adyen.Adyen(xapikey=os.environ["GATEWAY_KEY"])',
+            'adyen.checkout.modifications_api.baseUrl = "{url}/v72"',
+        ),
         api_versions=("v72",),
         backtest=Part("processors.adyen.backtest:AdyenBacktestSource"),
         audits_reports=True,

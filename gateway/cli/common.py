@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SANDBOX_KEY = "sk_test_sandbox"
-
 DEFAULT_CONFIG = Path("config.toml")
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="PATH", help="The config file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

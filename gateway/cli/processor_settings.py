@@ -1,7 +1,8 @@
-"""A processor's settings, for commands that need no config. Each function raises `ValueError`."""
+"""A processor's settings, for commands that have no config. Faults are raised as `ValueError`."""
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
@@ -19,7 +20,7 @@ def from_environment(kind: str, base_url: str | None) -> ProcessorSettings:
         table["base_url"] = base_url
         variables.pop("base_url", None)
     for key, variable in variables.items():
-        table[key] = variable if variable.startswith("env:") else os.getenv(variable, "").strip()
+        table[key] = setting_from(variable)
         if not table[key]:
             raise ValueError(
                 f"{entry.brand} needs its {key}: put it in {variable}, or pass --config"
@@ -33,6 +34,16 @@ def from_environment(kind: str, base_url: str | None) -> ProcessorSettings:
     if first["type"] == "missing":
         raise ValueError(f"{entry.brand} needs {place}, or a --config that sets {key}")
     raise ValueError(f"{place}: {first['msg'].removeprefix('Value error, ')}")
+
+
+def setting_from(variable: str) -> str:
+    """Takes one of a kind's `setting_variables`. A secret stays a reference."""
+    return variable if variable.startswith("env:") else os.getenv(variable, "").strip()
+
+
+def as_toml(table: Mapping[str, object]) -> str:
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
+    return "\n".join([f"[processors.{table['kind']}]", *lines])
 
 
 def reveal(secrets: Iterable[tuple[str, Secret]]) -> tuple[str, ...]:

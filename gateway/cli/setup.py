@@ -12,14 +12,13 @@ import typer
 
 from gateway.cli.common import (
     DEFAULT_CONFIG,
-    SANDBOX_KEY,
     ConfigOption,
     fail,
-    load,
     read_option,
     warn,
 )
-from gateway.cli.servers import SANDBOX_PORT
+from gateway.cli.kinds import KindChoice
+from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.support.terminal import print_columns
 
 _CONFIG = """\
@@ -35,10 +34,7 @@ currency = {currency}
 source = {rates}  # "ecb" fetches daily rates; "fixed" uses only usd_per_unit
 # usd_per_unit = {{ EUR = "1.08" }}
 
-[processors.stripe]
-kind = "stripe"
-api_key = {api_key}
-base_url = {base_url}
+{processor}
 
 {orders}
 [agents.{agent}]
@@ -64,11 +60,13 @@ source = "processor"  # or your shop's `url` and `secret`, which also know what 
 _PACK_FOR = {"refund": "support-refunds", "store_credit": "store-credit"}
 _SAFEGUARDS = "safeguards"
 _DEFAULT_PORT = 8400
-_SANDBOX_KEY_FILE = "sandbox.key"
 
 
 def init(
     config: ConfigOption = DEFAULT_CONFIG,
+    processor: Annotated[
+        KindChoice, typer.Option(case_sensitive=False, help="The one that takes your payments.")
+    ] = DEFAULT_KIND,
     agent: Annotated[str, typer.Option(help="The agent's name.")] = "support-bot",
     pack: Annotated[
         str,
@@ -80,31 +78,36 @@ def init(
         str, typer.Option(help="The gateway's address.")
     ] = f"http://127.0.0.1:{_DEFAULT_PORT}",
     live: Annotated[
-        bool, typer.Option("--live", help="Make a live key, as a live STRIPE_API_KEY also does.")
+        bool, typer.Option("--live", help="For a live account, as a live STRIPE_API_KEY also says.")
     ] = False,
     sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Use `refund-gateway sandbox` instead of Stripe.")
+        bool, typer.Option("--sandbox", help="Use `refund-gateway sandbox` instead of a real one.")
     ] = False,
 ) -> None:
     """Write a working config, and print its agent's key."""
     from gateway.auth import keys
-    from gateway.config import values
+    from gateway.cli import first_processor
+    from gateway.cli.processor_settings import as_toml
+    from gateway.config import load_config, values
     from gateway.config.advice import advice
+    from gateway.support.tomlfile import FileError
 
     agent = read_option("--agent", values.Name, agent)
     packs = _packs_around(pack)
     currency = read_option("--currency", values.Currency, currency)
     public_url = read_option("--public-url", values.BaseUrl, public_url)
-    stripe_is_live = not sandbox and "_live_" in os.environ.get("STRIPE_API_KEY", "")
-    key = keys.new_key(live=live or stripe_is_live)
+    if sandbox:
+        first = first_processor.in_sandbox(processor, _port_behind(public_url))
+    else:
+        live |= processor == DEFAULT_KIND and "_live_" in os.environ.get("STRIPE_API_KEY", "")
+        first = first_processor.at_processor(processor, live=live)
+    key = keys.new_key(live=live)
     settings = {
         "port": _port_behind(public_url),
         "public_url": public_url,
         "timezone": read_option("--timezone", values.Timezone, timezone),
         "currency": currency,
         "rates": "fixed" if sandbox else "ecb",
-        "api_key": f"file:{_SANDBOX_KEY_FILE}" if sandbox else "env:STRIPE_API_KEY",
-        "base_url": f"http://127.0.0.1:{SANDBOX_PORT}" if sandbox else "https://api.stripe.com",
         "key_hash": keys.hash_key(key),
         "packs": packs,
         "per_refund": f"500 {currency}",
@@ -114,20 +117,26 @@ def init(
 
     if os.path.lexists(config):
         fail(f"{config} already exists; to add a key to it, use `refund-gateway keys new`")
-    if sandbox and not os.path.lexists(key_file := config.with_name(_SANDBOX_KEY_FILE)):
-        _create(key_file, SANDBOX_KEY + "\n")
+    for name, secret in first.files.items():
+        if not os.path.lexists(config.with_name(name)):
+            _create(config.with_name(name), secret + "\n")
     orders = _ORDERS if "orders" in packs else textwrap.indent(_ORDERS, "# ")
-    _create(config, _CONFIG.format(agent=agent, orders=orders, **quoted))
+    table = as_toml(first.table)
+    _create(config, _CONFIG.format(agent=agent, processor=table, orders=orders, **quoted))
 
     option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
-    first = "run `refund-gateway sandbox`" if sandbox else "set STRIPE_API_KEY"
+    brand = PROCESSORS[processor].brand
     typer.echo(f"Wrote {config}. The key for {agent} is shown this once:\n\n  {key}\n")
-    typer.echo("Give it to the agent as GATEWAY_KEY, and point its Stripe SDK at the gateway:\n")
-    print_columns(_sdk_lines(public_url), indent="  ")
+    typer.echo(f"Give it to the agent as GATEWAY_KEY, and point its {brand} SDK at the gateway:\n")
+    print_columns(_sdk_lines(processor, public_url), indent="  ")
     typer.echo(f"\nIts caps are {settings['per_refund']} a refund and {settings['daily']} a day.")
     typer.echo(f"Its rules are those of {', '.join(packs[:-1])} and {packs[-1]}.")
-    typer.echo(f"Next: review them, {first}, then run `refund-gateway serve{option}`.")
-    for warning in advice(load(config)):
+    typer.echo(f"Next: review them, {first.to_do}, then run `refund-gateway serve{option}`.")
+    try:
+        warnings = list(advice(load_config(config)))
+    except FileError as unfinished:
+        warnings = str(unfinished).splitlines()
+    for warning in warnings:
         warn(warning)
 
 
@@ -197,7 +206,15 @@ def _create(path: Path, text: str) -> None:
         fail(f"cannot create {error.filename or path}: {error.strerror}; choose another --config")
 
 
-def _sdk_lines(url: str) -> list[list[str]]:
+def _sdk_lines(kind: str, url: str) -> list[list[str]]:
+    if kind == DEFAULT_KIND:
+        return _stripe_sdk_lines(url)
+    entry = PROCESSORS[kind]
+    first, *rest = (line.format(url=f"{url}/{entry.mount}") for line in entry.sdk_lines)
+    return [["Python", first], *([" ", line] for line in rest)]
+
+
+def _stripe_sdk_lines(url: str) -> list[list[str]]:
     parts = urlsplit(url)
     port = parts.port or (443 if parts.scheme == "https" else 80)
     python = f'stripe.StripeClient(os.environ["GATEWAY_KEY"], base_addresses={{"api": "{url}"}})'

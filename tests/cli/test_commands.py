@@ -13,6 +13,7 @@ import stripe
 from gateway.auth import keys
 from gateway.cli.sandboxes.stripe import stock
 from gateway.config import load_config
+from gateway.registry import PROCESSORS
 from gateway.sandbox import ShopSandbox
 from gateway.support.signing import Signer
 from tests.helpers.deployment import AGENT, STRIPE_KEY
@@ -90,6 +91,43 @@ def test_init_writes_its_options_into_the_config(cli):
     assert str(config.settings.agents["helper"].caps.daily) == "2,000.00 EUR"
     assert 'host: "rg.example.com", port: 443, protocol: "https"' in result.stdout
     assert "serve --config 'a b/c'" in result.stdout
+
+
+@pytest.mark.parametrize("kind", PROCESSORS)
+def test_init_writes_a_sandbox_config_that_needs_nothing_more(cli, kind):
+    said = cli("init", "--sandbox", "--processor", kind, "--public-url", "http://localhost:9000")
+
+    assert "is valid" in cli("check").stdout
+    assert [one.kind for one in load_config(CONFIG).settings.processors.values()] == [kind]
+    if kind != "stripe":
+        assert f"http://localhost:9000/{kind}" in said.stdout
+        assert f"{kind} --webhook-url http://127.0.0.1:9000/hooks/{kind}`" in said.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "prefix", "base_url"),
+    [([], "gw_test_", "https://api-m.sandbox.paypal.com"), (["--live"], "gw_live_", None)],
+)
+def test_init_gives_a_processor_the_address_that_fits_the_key(
+    cli, monkeypatch, options, prefix, base_url
+):
+    monkeypatch.setenv("PAYPAL_CLIENT_ID", "AbC-123")
+    monkeypatch.setenv("STRIPE_API_KEY", "rk_live_x")
+
+    assert key_in(cli("init", "--processor", "PayPal", *options).stdout).startswith(prefix)
+
+    paypal = load_config(CONFIG).settings.processors["paypal"]
+    assert (paypal.client_id, paypal.base_url) == ("AbC-123", base_url)
+
+
+def test_init_says_what_is_left_to_fill_in(cli, monkeypatch):
+    monkeypatch.delenv("ADYEN_MERCHANT_ACCOUNT", raising=False)
+
+    said = cli("init", "--processor", "adyen")
+
+    assert "fill in merchant_account, set ADYEN_API_KEY and ADYEN_HMAC_KEY" in said.stdout
+    assert "merchant_account: must be" in said.stderr
+    assert "merchant_account: must be" in cli("check", exits=1).stderr
 
 
 def test_init_listens_where_a_local_public_url_points(cli):

@@ -1,13 +1,13 @@
 """Serves a stocked sandbox, says how to use it, and posts its webhooks."""
 
 import asyncio
-import json
 import threading
 import time
 
 import typer
 
 from gateway.cli.common import warn
+from gateway.cli.processor_settings import as_toml
 from gateway.cli.sandboxes.stocked import Stocked
 from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.sandbox import SandboxServer, ShopSandbox
@@ -16,8 +16,9 @@ from gateway.support.terminal import print_columns
 _POST_EVERY_SECONDS = 1
 
 # A gateway serves nothing until it has read the history of every processor.
-_IN_PLACE_OF_DEFAULT = f"""
-# Remove the [processors.{DEFAULT_KIND}] that `init` writes, unless that can be reached too."""
+_IN_PLACE_OF_OTHERS = """
+# Remove any other processor that cannot be reached. Or begin with a config that needs none of
+# this, from `refund-gateway init --sandbox --processor {kind}`."""
 
 _ORDERS_HINT = """
 To try orders, export ORDERS_SECRET={secret} and add:
@@ -65,14 +66,8 @@ def _config_hint(kind: str, stocked: Stocked, url: str) -> str:
         **stocked.settings,
     }
     exports = f"{key}={stocked.api_key} {secret}={stocked.webhook_secret}"
-    return "\n".join(
-        [
-            f"\nTo use it, export {exports} and add:",
-            "" if kind == DEFAULT_KIND else _IN_PLACE_OF_DEFAULT,
-            f"[processors.{kind}]",
-            *(f"{name} = {json.dumps(value)}" for name, value in table.items()),
-        ]
-    )
+    note = "" if kind == DEFAULT_KIND else _IN_PLACE_OF_OTHERS.format(kind=kind)
+    return f"\nTo use it, export {exports} and add:\n{note}\n{as_toml(table)}"
 
 
 def _post_webhooks(running: SandboxServer, url: str, secret: str) -> None:

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from gateway.cli.common import SANDBOX_KEY
 from gateway.cli.sandboxes.stocked import Stocked
 from gateway.sandbox import ShopSandbox, StripeSandbox
 from gateway.tools.demo.shop import stock_shop
@@ -12,7 +11,7 @@ _SHIPPING = 500
 
 
 def stock(shop: ShopSandbox) -> Stocked:
-    stripe = StripeSandbox(SANDBOX_KEY)
+    stripe = StripeSandbox("sk_test_sandbox")
     sold = stock_shop(stripe)
     notes = {sold.disputed["id"]: "Disputed", sold.old["id"]: "Over 30 days old"}
     for charge, sku, status in (
