@@ -1,6 +1,5 @@
 """The processor's table in the config that `init` writes."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
