@@ -12,6 +12,7 @@ import pytest
 from gateway.domain.time import Period
 from gateway.processors.adyen.events import Step
 from gateway.processors.adyen.report import Report
+from gateway.processors.adyen.report_table import AS_PAID
 from gateway.processors.event_store import BadReport
 
 PAYMENT, REFUND, TAG = "PAYMENT000000001", "REFUND0000000001", "ref_" + "a" * 31
@@ -33,15 +34,20 @@ ROW = {
 }
 
 
-def written(*changes, separator=",", without=()):
-    """A row for each change to `ROW`."""
-    text, names = io.StringIO(), [name for name in ROW if name not in without]
+def written(*changes, separator=",", without=(), row=ROW):
+    """A row for each change to `row`."""
+    text, names = io.StringIO(), [name for name in row if name not in without]
     writer = csv.DictWriter(
         text, names, delimiter=separator, lineterminator="\n", extrasaction="ignore"
     )
     writer.writeheader()
-    writer.writerows(ROW | change for change in changes or [{}])
+    writer.writerows(row | change for change in changes or [{}])
     return text.getvalue()
+
+
+def with_main(*changes, without=()):
+    main = {"Main Currency": "EUR", "Main Amount": "1234.50"}
+    return written(*changes, without=without, row=main | ROW)
 
 
 def read(content, zone=None):
@@ -125,6 +131,9 @@ SAVED = {
     "a title, and blank lines": "March\n\n" + written().replace("\n", "\n\n" + "," * 13 + "\n"),
     "other spellings": written().replace("Psp Reference", " PSP_reference").replace("eZ", "e z"),
     "no-break spaces": written().replace(" ", "\u00a0"),
+    "only the main amount": with_main(without=AS_PAID),
+    "an empty register": with_main({"Captured (PC)": ""}),
+    "a converted main amount": with_main({"Main Currency": "USD", "Main Amount": "1300.00"}),
     "no last line break": written().rstrip(),
     "another order": "".join(
         "\t".join(reversed(line.split("\t"))) + "\n"
@@ -191,6 +200,7 @@ def test_a_doubtful_amount_is_refused_by_line_and_column(text, currency, separat
         ("2026-07-01 12:00:00", "IST", "Europe/Dublin", "2026-07-01 11:00"),
         ("2026-11-01 01:30:00", "CST", "America/Chicago", "2026-11-01 07:30"),
         ("2026-07-01 12:00:00", "GST", "Asia/Dubai", "2026-07-01 08:00"),
+        ("2026-07-01 12:00:00", "Europe/Paris", "Europe/Paris", "2026-07-01 10:00"),
         ("2026-07-01 12:00:00", "", "Europe/London", "2026-07-01 11:00"),
     ],
 )
@@ -208,7 +218,11 @@ REFUSED = {
     "'2026-03-25' is not a date and time": written({"Booking Date": "2026-03-25"}),
     "'46106.6' is not a date and time": written({"Booking Date": "46106.6"}),
     "that exists": written({"Booking Date": "2026-02-30 10:00:00"}),
-    "'IST' does not name one time zone. Add --timezone": written({"TimeZone": "IST"}),
+    "'IST' does not tell the offset. Add --timezone": written({"TimeZone": "IST"}),
+    "no TimeZone column. Add --timezone": written(without=["TimeZone"]),
+    "Main Currency: 'USD' is not EUR": with_main({}, {"Main Currency": "USD"}, without=AS_PAID),
+    "add Captured (PC) to": with_main({"Main Currency": "USD"}, without=["Captured (PC)"]),
+    "Captured (PC): an empty cell": with_main({"Main Currency": "USD", "Captured (PC)": ""}),
     "Psp Reference: '8.81612E+15' has been rounded": written({"Psp Reference": "8.81612E+15"}),
     "Shopper Reference: '1,2E+11' has been rounded": written({"Shopper Reference": "1,2E+11"}),
     "keeps only 15 digits": written(*numbered(10, 20, 30, 40)),
@@ -255,6 +269,9 @@ def test_warnings():
     assert warned(*numbered(10, 20, 30, 40, 41)) == ""
     assert "keeps only 15 digits" in warned(*numbered(10))
     assert "links them across processors" in warned(without=["Shopper Email"])
+    assert "filtered by status" in warned({"Record Type": "Settled"}, {})
+    assert warned({"Record Type": "Settled"}, {"Record Type": "Authorised"}) == ""
+    assert "taken to have paid in EUR" in read(with_main(without=AS_PAID))[1].warnings[0]
     assert "scoped keys" in warned(without=["Shopper Reference"])
 
 

@@ -12,7 +12,7 @@ from gateway.domain.time import Period
 from gateway.processors.adyen import report_cells as cells
 from gateway.processors.adyen.amounts import exponent
 from gateway.processors.adyen.events import OF_A_REFUND, Event, Step, hashed_payer
-from gateway.processors.adyen.report_table import Column, Row, Table, how_to_add, squeezed
+from gateway.processors.adyen.report_table import AS_PAID, Column, Row, Table, how_to_add, squeezed
 from gateway.processors.event_store import BadReport, ReportSummary
 from gateway.processors.references import tag_in
 from gateway.support.text import listed
@@ -93,6 +93,9 @@ class Report:
         # The first amount that could have had decimals and has none, and whether any has them.
         self._bare: tuple[Row, Column] | None = None
         self._has_decimals = False
+        self._has_payments = False
+        # In a file that does not give the payment's.
+        self._only_currency: str | None = None
 
     def events(self) -> Iterator[Event]:
         for row in self._table:
@@ -131,6 +134,8 @@ class Report:
     def _booked_at(self, row: Row) -> datetime:
         local = row.read(Column.TIME, cells.local_time)
         self._was_resaved |= not cells.ADYENS_TIME.fullmatch(row[Column.TIME])
+        if self._zone is None and Column.ZONE not in row.places:
+            raise BadReport("It has no TimeZone column. Add --timezone, such as Europe/London.")
         booked = row.read(Column.ZONE, lambda name: cells.in_zone(name, local, self._zone))
         at, so_far = booked.astimezone(UTC), self._period
         day = datetime.combine(local.date(), time(), booked.tzinfo).astimezone(UTC)
@@ -141,13 +146,13 @@ class Report:
 
     def _event(self, row: Row, meaning: _Meaning, at: datetime) -> Event:
         step, begins = meaning.step, meaning.step in (Step.AUTHORISED, Step.REFUSED)
-        if step in OF_A_REFUND and (missing := self._lacks(Column.MODIFICATION, Column.TAG)):
+        if step in OF_A_REFUND and (missing := self._table.lacks(Column.MODIFICATION, Column.TAG)):
             raise BadReport(
                 f"Line {row.line} is a refund, and without {listed(missing, 'and')} there is no "
-                f"telling which. {how_to_add(missing)}."
+                f"telling whether the gateway made it. {how_to_add(missing)}."
             )
-        if not is_currency(currency := row[Column.CURRENCY].upper()):
-            raise row.fault(Column.CURRENCY, "is not a currency code, such as EUR")
+        self._has_payments |= begins
+        currency = self._currency(row)
         payment = self._reference(row, Column.PAYMENT)
         has_its_own = step in OF_A_REFUND or (not begins and row[Column.MODIFICATION])
         return Event(
@@ -170,21 +175,44 @@ class Report:
         customer = row.read(Column.CUSTOMER, cells.unrounded)
         return hashed_payer(self._payer_key, customer=customer, email=row[Column.EMAIL])
 
+    def _currency(self, row: Row) -> str:
+        column = Column.CURRENCY if Column.CURRENCY in row.places else Column.MAIN_CURRENCY
+        if not is_currency(currency := row[column].upper()):
+            raise row.fault(column, "is not a currency code, such as EUR")
+        if column is Column.MAIN_CURRENCY:
+            self._only_currency = self._only_currency or currency
+            if currency != self._only_currency:
+                raise self._converted(row, self._only_currency)
+        return currency
+
+    def _converted(self, row: Row, currency: str) -> BadReport:
+        return row.fault(
+            Column.MAIN_CURRENCY,
+            f"is not {currency}, so Main Amount may not be what the shopper paid or got back. "
+            + how_to_add(self._table.lacks(*AS_PAID)),
+        )
+
     def _value(self, row: Row, meaning: _Meaning, currency: str) -> int | None:
-        if meaning.register is None or not (row[meaning.register] or meaning.needs_amount):
+        if (column := meaning.register) is None:
+            return None
+        if not row[column] and Column.MAIN_AMOUNT in row.places:
+            if row[Column.MAIN_CURRENCY].upper() == currency:
+                column = Column.MAIN_AMOUNT
+            elif column not in row.places:
+                raise self._converted(row, currency)
+        if not (row[column] or meaning.needs_amount):
             return None
         has_commas = self._table.separator == ","
         value = row.read(
-            meaning.register,
-            lambda text: cells.amount(text, currency, has_adyens_commas=has_commas),
+            column, lambda text: cells.amount(text, currency, has_adyens_commas=has_commas)
         )
         if not value and meaning.needs_amount and meaning.step is not Step.CAPTURED:
-            raise row.fault(meaning.register, f"cannot be the amount of {row[Column.TYPE]}")
+            raise row.fault(column, f"cannot be the amount of {row[Column.TYPE]}")
         whole_unit = 10 ** exponent(currency)
-        if value % whole_unit or cells.ZERO_DECIMALS.search(row[meaning.register]):
+        if value % whole_unit or cells.ZERO_DECIMALS.search(row[column]):
             self._has_decimals = True
         elif value and whole_unit > 1:
-            self._bare = self._bare or (row, meaning.register)
+            self._bare = self._bare or (row, column)
         return value
 
     def _reference(self, row: Row, column: Column) -> str:
@@ -222,7 +250,17 @@ class Report:
 
     def _warnings(self) -> Iterator[str]:
         yield from map(self._about_zeros, self._only_zeroed())
-        if missing := self._lacks(Column.CUSTOMER, Column.EMAIL):
+        if self._only_currency:
+            yield (
+                f"It lacks Payment Currency, so every shopper is taken to have paid in "
+                f"{self._only_currency}."
+            )
+        if self._skipped and not self._has_payments:
+            yield (
+                "It has no Authorised row, and only those make a payment known. If it was filtered "
+                "by status, generate it again with every status."
+            )
+        if missing := self._table.lacks(Column.CUSTOMER, Column.EMAIL):
             lost = "cannot be told apart, so earlier refunds count towards no customer rule"
             if missing == [Column.CUSTOMER]:
                 lost = "are not known by the shop's id, which searches and scoped keys go by"
@@ -232,6 +270,3 @@ class Report:
                 f"It lacks {listed(missing, 'and')}. Customers whom no webhook has named {lost}. "
                 f"{how_to_add(missing)}."
             )
-
-    def _lacks(self, *columns: Column) -> list[Column]:
-        return [column for column in columns if column not in self._table.columns]

@@ -81,12 +81,12 @@ def in_zone(abbreviation: str, local: datetime, zone: tzinfo | None) -> datetime
     if known := _ZONES.get(name := abbreviation.upper()):
         return local.replace(tzinfo=known)
     if zone is None:
-        raise ValueError("does not name one time zone. Add --timezone, such as Europe/London")
+        raise ValueError("does not tell the offset. Add --timezone, such as Europe/London")
     # The hour that is repeated in autumn has two abbreviations.
     moments = [local.replace(tzinfo=zone, fold=fold) for fold in (0, 1)]
     for moment in moments:
         # For many zones the database has only a number, such as +04.
-        if not name or moment.tzname() == name or not str(moment.tzname()).isalpha():
+        if name in ("", moment.tzname(), str(zone).upper()) or not str(moment.tzname()).isalpha():
             return moment
     raise ValueError(f"is not the time of {zone}, which was {moments[0].tzname()} then")
 

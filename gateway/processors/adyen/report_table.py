@@ -27,7 +27,8 @@ class Column(StrEnum):
     CURRENCY = "Payment Currency"
     AUTHORISED = "Authorised (PC)"
     CAPTURED = "Captured (PC)"
-    # A report can do without the rest.
+    MAIN_CURRENCY = "Main Currency"
+    MAIN_AMOUNT = "Main Amount"
     ZONE = "TimeZone"
     ORDER = "Merchant Reference"
     METHOD = "Payment Method"
@@ -48,7 +49,10 @@ def how_to_add(columns: Iterable[Column]) -> str:
     )
 
 
-_REQUIRED = tuple(Column)[: tuple(Column).index(Column.ZONE)]
+_REQUIRED = (Column.ACCOUNT, Column.PAYMENT, Column.TIME, Column.TYPE)
+AS_PAID = (Column.CURRENCY, Column.AUTHORISED, Column.CAPTURED)
+# These stand in for those, but may have been converted.
+_AS_BOOKED = (Column.MAIN_CURRENCY, Column.MAIN_AMOUNT)
 _BY_NAME = {squeezed(column): column for column in Column}
 
 
@@ -89,7 +93,7 @@ class Table:
         self.separator, names = self._find_header()
         self._width = len(names)
         self.columns = {column: place for place, column in enumerate(names) if column}
-        if missing := [column for column in _REQUIRED if column not in self.columns]:
+        if missing := self.lacks(*_REQUIRED, *(AS_PAID if self.lacks(*_AS_BOOKED) else ())):
             raise BadReport(
                 f"It lacks {listed(missing, 'and')}, so it may be another report. {_WHICH_REPORT}. "
                 f"If it is that one: {how_to_add(missing)}."
@@ -99,6 +103,9 @@ class Table:
         # A reference that has been cut is too short to pass as one.
         is_safe = names[-1] in (Column.PAYMENT, Column.MODIFICATION)
         self._last = None if is_safe else names[-1]
+
+    def lacks(self, *columns: Column) -> list[Column]:
+        return [column for column in columns if column not in self.columns]
 
     def __iter__(self) -> Iterator[Row]:
         rows = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
