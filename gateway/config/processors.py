@@ -1,7 +1,9 @@
 """What every `[processors.NAME]` table has. The registry leads to the settings of a kind's own."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -48,15 +50,20 @@ class ProcessorSettings(Table):
     def _as_its_kind(
         cls, table: object, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
     ) -> Self:
-        kind = as_keyword(table.get("kind")) if isinstance(table, dict) else None
-        if not isinstance(kind, str):
+        if not isinstance(table, dict):
             return validate(table)
-        if kind not in PROCESSORS:
-            assert isinstance(table, dict)
-            # Its other keys may be right for the kind that was meant.
-            return validate({key: table[key] for key in table if key in cls.model_fields})
+        kind = as_keyword(table.get("kind"))
+        if not isinstance(kind, str) or kind not in PROCESSORS:
+            # These may be right for the kind that was meant.
+            known = {key for one in PROCESSORS.values() for key in one.settings.load().model_fields}
+            of_some_kind = known - cls.model_fields.keys()
+            return validate({key: table[key] for key in table if key not in of_some_kind})
         own: type[Self] = PROCESSORS[kind].settings.load()
         return validate(table) if own is cls else own.model_validate(table, context=info.context)
+
+    def check_unversioned(self) -> None:
+        if version := re.search(r"/v[0-9]+$", urlsplit(self.base_url or "").path):
+            raise ValueError(f"leave the version, {version[0]}, off base_url")
 
     def own_secrets(self) -> Iterator[tuple[str, values.Secret]]:
         """Those that only this kind has, by their keys."""
@@ -80,6 +87,7 @@ class ProcessorSettings(Table):
         if self.live not in (None, is_live):
             mode = "is taken to be live" if is_live else "is a test account's"
             raise ValueError(
-                f"{mode}, so `live` cannot say otherwise. That setting is for a loopback base_url"
+                f"{mode}, so `live` cannot say otherwise. That setting is for a loopback base_url. "
+                "Remove it, and check that base_url and the key are those of the account you mean"
             )
         return is_live

@@ -111,6 +111,31 @@ def test_the_reference_config_loads_as_written(load, tmp_path):
     assert (len(policy.rules), policy.processors, policy.accounts) == (4, {"stripe"}, set())
 
 
+PAYPAL = {"kind": "paypal", "api_key": "env:KEY", "client_id": "AbC"}
+ADYEN = {"kind": "adyen", "api_key": "env:KEY", "webhook_secret": "env:HMAC"} | {
+    "merchant_account": "Shop",
+    "base_url": "https://a1-Shop-checkout-live.adyenpayments.com/checkout",
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "mistake", "message"),
+    [
+        (PAYPAL, {"client_id": "env:ID"}, "write the Client ID itself"),
+        (PAYPAL, {"base_url": "https://api-m.paypal.com/v2"}, "leave the version, /v2, off"),
+        (PAYPAL, {"kind": None}, "kind: this key is required"),
+        (ADYEN, {"kind": "ayden"}, "did you mean `adyen`?"),
+        (ADYEN, {"base_url": ADYEN["base_url"] + "/v72/"}, "leave the version, /v72, off"),
+        (ADYEN, {"base_url": ADYEN["base_url"].removesuffix("/checkout")}, ".com/checkout"),
+        (ADYEN, {"merchant_account": ["EU", "US"]}, "a [processors.NAME] of its own"),
+    ],
+)
+def test_a_usual_mistake_in_a_processors_table_is_named(load, problem, table, mistake, message):
+    mistaken = {key: value for key, value in (table | mistake).items() if value}
+    assert load(changed("processors.more", table)).settings.processors["more"].kind == table["kind"]
+    assert message in problem(changed("processors.more", mistaken))
+
+
 def test_the_example_config_loads():
     policy = load_config(ROOT / "config.example.toml").policies["support-bot"]
     assert policy.limits(Scope.ALL_AGENTS) == {"monthly": Money(5_000_000, "USD")}

@@ -1,14 +1,16 @@
 """`[processors.NAME]`, with `kind = "paypal"`."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from gateway.config.processors import ProcessorSettings
 
 
 def _client_id(text: str) -> str:
+    if text.startswith(("env:", "file:")):
+        raise ValueError("is no secret, so write the Client ID itself here")
     if not re.fullmatch(r"[\w.-]{1,255}", text.strip(), re.ASCII):
         raise ValueError("must be the Client ID of a REST app, from PayPal's developer dashboard")
     return text.strip()
@@ -17,6 +19,11 @@ def _client_id(text: str) -> str:
 class PayPalSettings(ProcessorSettings):
     client_id: Annotated[str, AfterValidator(_client_id)]
     """The REST app's. Its secret is the `api_key`, and its webhook's id the `webhook_secret`."""
+
+    @model_validator(mode="after")
+    def _can_be_used(self) -> Self:
+        self.check_unversioned()
+        return self
 
     @staticmethod
     def parse_webhook_secret(secret: str) -> str:
