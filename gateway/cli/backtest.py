@@ -45,7 +45,10 @@ def audit_refunds(
         str | None, value_option("--agent", "NAME", "Which agent, if the config has several.")
     ] = None,
     processor: Annotated[
-        str | None, value_option("--processor", "KIND", f"{KINDS}.  [default: {DEFAULT_KIND}]")
+        str | None,
+        value_option(
+            "--processor", "KIND", f"{KINDS}, or its name in the config.  [default: {DEFAULT_KIND}]"
+        ),
     ] = None,
     key_file: Annotated[
         Path | None, value_option("--key-file", "PATH", "Read the key from this file.")

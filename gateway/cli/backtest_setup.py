@@ -228,6 +228,8 @@ def _agents(options: Options, config: Config) -> list[str]:
 
 def _processor(options: Options, config: Config | None, agents: list[str]) -> tuple[str, str]:
     """Its kind, and its name in the config."""
+    if config and options.processor in config.policies[agents[0]].processors - PROCESSORS.keys():
+        return config.settings.processors[options.processor].kind, options.processor
     kind = options.processor and _one_of("--processor", options.processor.lower(), PROCESSORS)
     kind = kind or (WITH_REPORTS[0] if options.report else None)
     if config is None or options.from_ledger:

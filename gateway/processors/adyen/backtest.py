@@ -119,4 +119,6 @@ class AdyenBacktestSource:
                 f"No report has the payment of {counted(orphans, 'refund')}, so no rule saw them. "
                 "Add reports from further back."
             )
+        if self._account and (others := sum(one.of_other_accounts for one in summaries)):
+            yield f"Only {self._account} was read, and not {counted(others, 'row')} of others."
         yield from dict.fromkeys(warning for one in summaries for warning in one.warnings)

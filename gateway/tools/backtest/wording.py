@@ -5,6 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from gateway.domain.decisions import Verdict
+from gateway.registry import DEFAULT_KIND, PROCESSORS
 from gateway.tools.backtest.candidates import Candidate
 
 VERDICTS = {Verdict.ALLOW: "allowed", Verdict.STEP_UP: "held", Verdict.DENY: "denied"}
@@ -44,7 +45,7 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def next_step(candidate: Candidate) -> str:
+def next_step(candidate: Candidate, source: str) -> str:
     if candidate.pack_setting is None:
         return (
             'To enforce this policy, remove any mode = "observe" from its rules, and run '
@@ -56,10 +57,13 @@ def next_step(candidate: Candidate) -> str:
             f"To turn these rules on, set `{setting}` for the agent in the config, and run "
             "`refund-gateway reload`."
         )
+    init = "refund-gateway init"
+    if source in PROCESSORS and source != DEFAULT_KIND:
+        init += f" --processor {source}"
     set_up = (
-        f"run `refund-gateway init --pack {candidate.pack_setting}`"
+        f"run `{init} --pack {candidate.pack_setting}`"
         if candidate.source == "pack"
-        else f"run `refund-gateway init`, set `{setting}` for the agent in config.toml,"
+        else f"run `{init}`, set `{setting}` for the agent in config.toml,"
     )
     return (
         f"To turn these rules on, {set_up} and start `refund-gateway serve`. Then give the agent "

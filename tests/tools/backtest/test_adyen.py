@@ -53,6 +53,7 @@ def test_the_default_pack(account):
     }
     assert (report["source"], report["totals"]["usd"]) == ("adyen", "170")
     assert {"refunds_without_charge", "refunds_not_counted"} <= set(warnings_of(report))
+    assert "init --processor adyen --pack support-refunds" in report["nextStep"]["message"]
 
 
 def test_customers_are_told_apart_as_they_are_live_and_are_not_named(account, tmp_path):
@@ -93,6 +94,20 @@ def test_a_config_chooses_the_merchant_account(account, adyen, deployment):
 
     deployment.configure(processors={"adyen": {"merchant_account": "Other"}})
     assert "no row of the merchant account Other" in account.run(*options, exits=1).stderr
+
+
+def test_one_of_two_merchant_accounts_is_chosen_by_its_name(account, adyen, deployment, command):
+    account.refund(15000)
+    report, own = account.sandbox.report(), account.sandbox.merchant_account
+    account.path.write_text(report + report.partition("\n")[2].replace(own, "ShopUS"))
+    table = {"kind": "adyen", "merchant_account": "ShopUS", "base_url": "http://127.0.0.1:1"}
+    secrets = {"api_key": "env:UNUSED", "webhook_secret": "env:UNUSED"}
+    deployment.configure(processors={"us": table | secrets})
+    options = ("--config", deployment.config_path, "--agent", "support-bot")
+
+    said = command("--report", account.path, "--processor", "us", *options).stdout
+
+    assert "Only ShopUS was read" in said
 
 
 def test_wrong_usage(account, command):

@@ -48,7 +48,7 @@ def as_json(report: Report) -> Iterator[str]:
         "comparison": report.comparison and _comparison(report, report.comparison),
         "suggestions": report.suggestions and _suggestions(report.suggestions),
         "warnings": [{"code": caveat.code, "message": caveat.message} for caveat in report.caveats],
-        "nextStep": {"message": next_step(report.candidate), "url": MANUAL},
+        "nextStep": {"message": next_step(report.candidate, report.source), "url": MANUAL},
     }
     yield from _pieces(document, "")
     yield "\n"

@@ -43,7 +43,7 @@ def _lines(report: Report) -> Iterator[str]:
     for caveat in report.caveats:
         yield from _paragraph(caveat.message, "  - ")
     yield from ("", "Next")
-    yield from _paragraph(next_step(report.candidate), "  ")
+    yield from _paragraph(next_step(report.candidate, report.source), "  ")
 
 
 def _findings(report: Report) -> Iterator[str]:
