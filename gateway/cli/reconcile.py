@@ -7,6 +7,7 @@ import typer
 
 from gateway.cli import common
 from gateway.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption
+from gateway.cli.kinds import WITH_REPORTS
 from gateway.domain.time import Period, iso, system_clock
 from gateway.support.terminal import print_columns, print_json
 from gateway.support.text import counted, printable
@@ -37,7 +38,7 @@ def reconcile(
 
     It sends no refund. It exits with 1 if any difference remains.
     """
-    from gateway.reconcile.report import reconcile
+    from gateway.reconcile.report import Problem, reconcile
 
     loaded = common.load(config, with_lists=False)
     period = _period(days, first, last, loaded.settings.server.timezone)
@@ -45,6 +46,12 @@ def reconcile(
         loaded, lambda context: reconcile(context, period, repair=not dry_run)
     )
     _print_report(report, period, as_json)
+    unchecked = {
+        one.account.processor_id for one in report.remaining if one.problem is Problem.UNCHECKED
+    }
+    for name, settings in loaded.settings.processors.items():
+        if name in unchecked and settings.kind in WITH_REPORTS and not as_json:
+            typer.echo(f"To check the rest, run `import-report FILE --processor {name}`.")
     if report.remaining:
         raise typer.Exit(1)
 

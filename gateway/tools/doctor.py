@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
 
@@ -28,7 +29,7 @@ from gateway.domain.events import EventType, is_wanted
 from gateway.domain.money import Money
 from gateway.domain.payments import HISTORY_SPAN, Payment
 from gateway.domain.time import Period, iso, system_clock
-from gateway.ledger import Ledger, LedgerError, open_ledger
+from gateway.ledger import Ledger, LedgerError, open_ledger, restores
 from gateway.ledger.db.connection import FILE_NAME
 from gateway.ledger.event_store import LedgerEventStore
 from gateway.ledger.queries import attention
@@ -37,7 +38,7 @@ from gateway.orders.base import BadOrder
 from gateway.orders.shop import ShopEndpoint
 from gateway.pipeline import people_told
 from gateway.policy.caps import Window
-from gateway.processors.base import HasOrders, Probe, Processor
+from gateway.processors.base import HasOrders, ListsLate, Probe, Processor
 from gateway.processors.event_store import ImportsReports, worth_telling
 from gateway.services.rates import fetch_ecb
 from gateway.support.http import NeverSent, NoAnswer, ProxyFailed, exchange
@@ -146,6 +147,12 @@ async def _ledger(config: Config, processors: Mapping[str, Processor]) -> Iterab
         async with open_ledger(data_dir, url) as ledger:
             unreadable = await ledger.read(attention.unreadable(_MOST_LISTED))
             told = [await _reports(name, one, ledger) for name, one in importing.items()]
+            told += [
+                _awaited(name, one, at)
+                for name, one in processors.items()
+                if isinstance(one, ListsLate)
+                and (at := await ledger.read(restores.restored_at(name)))
+            ]
     except (LedgerError, Unavailable) as error:
         return [Finding(Status.FAILED, "ledger", str(error))]
     return [Finding(Status.OK, "ledger", "It can be written."), *map(_set_aside, unreadable), *told]
@@ -166,6 +173,16 @@ async def _reports(name: str, processor: ImportsReports, ledger: Ledger) -> Find
         "them. Run `import-report`."
     )
     return Finding(Status.WARNING, subject, message)
+
+
+def _awaited(name: str, processor: ListsLate, restored_at: datetime) -> Finding:
+    message = (
+        f"The ledger was restored at {iso(restored_at)}. Until the gateway has seen this "
+        "processor's refunds up to then, nothing is sent to it, nor under a cap that spans it."
+    )
+    if isinstance(processor, ImportsReports):
+        message += " Run `import-report --to now` on a report from before the backup until now."
+    return Finding(Status.WARNING, f"processors.{name}", message)
 
 
 def _unheard_from(name: str) -> Finding:

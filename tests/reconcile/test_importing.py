@@ -179,6 +179,7 @@ def test_reconcile_names_the_days_that_no_report_covers(adyen, gateway):
     gap = f"{iso(NOW - timedelta(days=19))} to {(NOW - timedelta(days=10)).date()}T00:00:00Z"
     assert (with_a_gap.returncode, with_a_gap.stdout.count("unchecked")) == (1, 1)
     assert f"it has not reported its refunds from {gap}" in with_a_gap.stdout
+    assert "import-report FILE --processor adyen" in with_a_gap.stdout
     assert (whole.returncode, "0 found" in whole.stdout) == (0, True)
 
 
@@ -224,6 +225,7 @@ def test_a_restore_waits_for_the_report_that_it_names(adyen, gateway, monkeypatc
     gateway.stop()
 
     said = gateway.command("ledger", "restore", backup).stdout
+    assert "nothing is sent to it" in doctor_on(gateway, "processors.adyen")
     gateway.clock.advance(hours=2)
     gateway.start(wait=False)
     eventually(lambda: "yet to report its refunds" in gateway.http.get("/readyz").text)
@@ -237,6 +239,7 @@ def test_a_restore_waits_for_the_report_that_it_names(adyen, gateway, monkeypatc
     eventually(lambda: gateway.http.get("/readyz").status_code == 200)
     adyen.refund(payment, 1000)
     assert (adyen.paid(), gateway.reserved()) == ([4000, 1000], 5000)
+    assert "restored" not in doctor_on(gateway, "processors.adyen")
 
 
 def test_a_restore_names_each_processor_that_lists_late(adyen, paypal, gateway):
