@@ -64,7 +64,9 @@ async def import_reports(
     name, processor = _choose(context, processor_id)
     # What is stored is never erased, so every file is checked before any is stored.
     checked = [_check(processor, path, zone, context.clock()) for path in paths]
-    periods = _covered([summary.period for _, summary in checked], start, end, context.clock())
+    periods = _covered(
+        [one.period if one.used else None for _, one in checked], start, end, context.clock()
+    )
     imported, payments = Imported(name), set[str]()
     refunded = await context.ledger.report(
         movements.payments_at(name, context.clock() - HISTORY_SPAN)
@@ -121,7 +123,10 @@ def _covered(
     if start and end:
         whole, known = Period(start, end), [Period(start, end)] * len(booked)
     elif len(known) < len(booked):
-        raise InvalidRequest("A report has no bookings. Give its period with --from and --to.")
+        raise InvalidRequest(
+            "A report has no bookings that can be used. If none was left out, give its period with "
+            "--from and --to."
+        )
     else:
         first, last = min(one.start for one in known), max(one.end for one in known)
         whole = Period(start or first, end or min(last, now))

@@ -11,7 +11,7 @@ from gateway.domain.kinds import KINDS
 from gateway.domain.payments import ProcessorAccount, ProcessorRefund
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.states import IN_DOUBT, PAID, State
-from gateway.domain.time import Period, iso
+from gateway.domain.time import CLOCK_SKEW, Period, iso
 from gateway.ledger import movements
 from gateway.pipeline import Context
 from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
@@ -123,7 +123,8 @@ async def _note_unlisted(
     past = Period(period.start, min(period.end, now))
     for gap in await processor.unlisted(past):
         if now - gap.start <= USUAL_LAG and gap.end == past.end:
-            report.unlisted_since[account] = gap.start
+            if gap.end - gap.start > CLOCK_SKEW:
+                report.unlisted_since[account] = gap.start
         elif gap.end - gap.start >= QUIET_SPELL or gap == past:
             detail = f"it has not reported its refunds from {iso(gap.start)} to {iso(gap.end)}"
             report.differences.append(

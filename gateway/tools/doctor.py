@@ -147,11 +147,12 @@ async def _ledger(config: Config, processors: Mapping[str, Processor]) -> Iterab
         async with open_ledger(data_dir, url) as ledger:
             unreadable = await ledger.read(attention.unreadable(_MOST_LISTED))
             told = [await _reports(name, one, ledger) for name, one in importing.items()]
+            to_share_out = await ledger.read(restores.lost_period())
             told += [
-                _awaited(name, one, at)
+                _awaited(name, one, lost.end)
                 for name, one in processors.items()
                 if isinstance(one, ListsLate)
-                and (at := await ledger.read(restores.restored_at(name)))
+                and (lost := to_share_out or await ledger.read(restores.lost_period(name)))
             ]
     except (LedgerError, Unavailable) as error:
         return [Finding(Status.FAILED, "ledger", str(error))]

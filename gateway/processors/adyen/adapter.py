@@ -42,12 +42,13 @@ _PAGE_SIZE = 100
 # A running gateway waits for each of an import's transactions.
 _ROWS_PER_TRANSACTION = 100
 _NOT_ALL_KNOWN = (
-    "Adyen cannot be searched, so only what its webhooks and reports have told was. "
-    "For any other payment, ask a person."
+    "At Adyen, only payments that a webhook or a report has told of can be found. "
+    "For any other, ask a person."
 )
 _SHOPPER_UNSIGNED = (
-    "Adyen does not sign the shopper, so with no webhook_password only a report can show a scoped "
-    "key whose a payment is. Give the webhook basic authentication, and set its password here."
+    "Adyen does not sign a webhook's shopper or date. With no webhook_password they can be forged, "
+    "so a scoped key reaches a payment only once a report has named its shopper. Give the webhook "
+    "basic authentication, and set its password here."
 )
 
 

@@ -22,6 +22,8 @@ async def probe(api: AdyenApi) -> list[Probe]:
         return [Probe(_KEY, f"Adyen could not be reached ({error}).")]
     except ValueError:
         return [Probe(_KEY, "The answer is not one of Adyen's Checkout API. Check base_url.")]
+    if refund.status == 404:
+        return [Probe(_KEY, "Adyen has no Checkout API at that address. Check base_url.")]
     if refund.status == 401:
         return [
             Probe(_KEY, "Adyen rejected the key. A test key and a live key each have a base_url.")

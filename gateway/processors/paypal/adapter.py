@@ -69,7 +69,8 @@ class PayPalProcessor:
         ref = leg.payment_refs[0]
         with self._reading("The payment"):
             if (capture := await self._payments.capture(ref.id)) is None:
-                raise NotFound(f"No such capture: '{ref.id[:80]}'.", param=ref.param)
+                hint = "If it is an order's id, find the payment by that order."
+                raise NotFound(f"No such capture: '{ref.id[:80]}'. {hint}", param=ref.param)
             return await self._payments.complete(capture)
 
     async def find_payments(self, search: PaymentSearch, account: str | None) -> SearchResult:

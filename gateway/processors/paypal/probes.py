@@ -10,7 +10,7 @@ from gateway.processors.paypal.api import PayPalApi, SecretRejected
 from gateway.support.http import NoAnswer
 
 _KEY = "use the key"
-_HINT = 'A sandbox app needs base_url = "https://api-m.sandbox.paypal.com".'
+_HINT = 'Check base_url too: a sandbox app needs "https://api-m.sandbox.paypal.com".'
 # Nothing has this id, so a call about it can only be refused: as missing, or as forbidden.
 _NO_ID = "0" * 17
 _NO_CAPTURE = f"{objects.CAPTURES}/{_NO_ID}"
