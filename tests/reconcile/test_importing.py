@@ -210,7 +210,7 @@ def test_a_report_that_is_empty_or_from_the_future_is_refused(adyen, gateway):
     adyen.add_payment(5000)
     early = gateway.command("import-report", saved(gateway, adyen.report()))
 
-    assert "Give its period with --from and --to" in empty.stderr
+    assert "give its period with --from and --to" in empty.stderr
     assert "is in the future. Check --timezone" in early.stderr
     assert stored(gateway) == 0
 
@@ -283,7 +283,7 @@ def test_doctor_says_what_is_lost_without_a_webhook_password(deployment):
     with AdyenSide(deployment, password=False):
         said = doctor_on(deployment, "processors.adyen")
 
-    assert "warning: Adyen does not sign the shopper" in said
+    assert "warning: Adyen does not sign a webhook's shopper" in said
 
 
 @pytest.mark.both_databases
