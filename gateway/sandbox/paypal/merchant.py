@@ -42,6 +42,7 @@ class Merchant:
         self.transactions = IndexedTable(Transaction)
         self.disputes = IndexedTable(Dispute, "capture_id")
         self.outbox = Outbox()
+        self.blocks_duplicate_invoices = True
         self._invoice_ids: set[str] = set()
         self._random = random.Random(seed)
         self.signing_key = self.new_id()
@@ -84,7 +85,7 @@ class Merchant:
             note=body.get("note_to_payer"),
             running_total=capture.refunded + amount,
         )
-        if "invoice_id" in body:
+        if "invoice_id" in body and self.blocks_duplicate_invoices:
             self._invoice_ids.add(body["invoice_id"])
         capture.refunds.append(refund)
         self.transactions.add(refund)

@@ -57,6 +57,10 @@ class PayPalSandbox(Sandbox):
         with self._lock:
             self._api.token_expiries.clear()
 
+    def allow_duplicate_invoices(self) -> None:
+        """As a merchant can in the account's settings. Only a request id then stops a repeat."""
+        self._merchant.blocks_duplicate_invoices = False
+
     def add_customer(
         self, email: str | None, name: str | None = None, country: str | None = None
     ) -> Json:
