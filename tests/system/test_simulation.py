@@ -24,7 +24,21 @@ QUICK_SEEDS = 25
 
 # What the seeds must have exercised, so that a change cannot make them pass by doing nothing.
 EXERCISED = {
-    "runs": [f"{kind}, gateways: {size}" for kind in ("stripe", "square") for size in (1, 2)],
+    "runs": [
+        f"{kinds}, gateways: {size}"
+        for kinds in ("stripe", "square", "paypal", "adyen", "paypal and stripe and adyen")
+        for size in (1, 2)
+    ],
+    "paypal": ["tokens revoked", "an order answered with 404", "an order answered with 500"],
+    "adyen": [
+        *(
+            f"{what}, {answer}"
+            for what in ("a batch", "an altered copy", "an altered copy, first")
+            for answer in ("accepted", "not accepted")
+        ),
+        *("a batch with a forged item, not accepted", "a rejection that a restore lost"),
+    ],
+    "import report": ["imported"],
     "crashes": [
         *(
             f"{moment} a {call}"
@@ -50,17 +64,18 @@ EXERCISED = {
     "clock": ["ahead", "behind"],
     "outages": ["down", "hanging", "sat out, caught up", "sat out, behind"],
     "alerts": ["refund.recovered", "refund.unfunded", "return.unpaid"],
-    "sales": ["partly captured", "pending debit"],
+    "sales": ["partly captured", "pending debit", "eCheck", "guest's card"],
     "rulings": ["approve, taken", "approve less, taken", "approve, too late", "reject, taken"],
     "forecasts": ["after a change", "override a part of a denial", "override all of a hold"],
     "rules matched": [
         *("gateway.frozen", "gateway.cap.daily", "gateway.cap.all-agents.daily"),
         *("gateway.cap.hourly", "gateway.cap.rolling-20m", "gateway.cap.all-agents.rolling-130m"),
-        *("generous", "unfulfilled", "habitual"),
+        *("generous", "unfulfilled", "habitual", "frequent"),
         *(f"gateway.action.{check}" for check in ("unpriced", "already-given", "unused-time")),
     ],
     "orders": [
         *("paid at stripe and stripe", "paid at stripe and square", "none for a payment"),
+        *("paid at paypal and stripe", "paid at adyen and stripe"),
         *("with a free line", "with a sku on two lines"),
     ],
     "shop": ["changes a status", "refunds a line", "follows the gateway"],
@@ -86,12 +101,13 @@ EXERCISED = {
     ],
     "payouts": [
         *("stripe refund, sent", "square refund, sent", "stripe refund, outside"),
+        *(f"{kind} refund, {how}" for kind in ("paypal", "adyen") for how in ("sent", "outside")),
         *("stripe mixed note, sent", "stripe mixed note, outside", "stripe balance credit, sent"),
         *("store credit, for a return", "store credit, in place of a refund"),
         "succeeded, then failed",
     ],
     "webhooks": ["new", "duplicate", "lost"],
-    "operators": ["resolve as not paid", "restore"],
+    "operators": ["resolve as not paid", "restore", "restore a snapshot"],
     "release": ["done"],
     "actions done": list(Verb),
     "acts": ["cancel_now, outside", "discount, outside"],
@@ -113,10 +129,10 @@ CAUGHT_AT = {
     "claims": 18,
     "credit-freeze": 13,
     "schedules": 64,
-    "quorum": 126,
+    "quorum": 71,
     "reversals": 3,
     "pending-payments": 59,
-    "line-balances": 1,
+    "line-balances": 60,
     "other-payments": 60,
     "unlinked-payments": 244,
     "unpriced-claims": 62,
@@ -125,7 +141,7 @@ CAUGHT_AT = {
     "line-release": 8,
     "ownership": 7,
     "record-ownership": 5,
-    "repeat-ownership": 16,
+    "repeat-ownership": 64,
     "key-namespaces": 7,
     "key-ending": 53,
     "hourly-caps": 24,
@@ -133,15 +149,25 @@ CAUGHT_AT = {
     "one-at-a-time": 969,
     "already-given": 199,
     "unused-time": 219,
-    "unpriced-actions": 9,
+    "unpriced-actions": 89,
     "earlier-refunds": 219,
     "written-off-debts": 239,
     "risen-value": 829,
     "target-version": 2089,
     "proof-of-action": 129,
-    "half-done": 9,
+    "half-done": 389,
     "restored-holds": 189,
     "receipts": 269,
+    "request-id": 211,
+    "search-wait": 2441,
+    "one-address": 1101,
+    "adyen-key": 66,
+    "acknowledgement": 56,
+    "rejections": 66,
+    "report-wait": 26,
+    "every-item": 486,
+    "replays": 1056,
+    "unsigned-payers": 3486,
 }
 
 
@@ -172,8 +198,8 @@ def test_the_seeds_exercise_every_listed_fault():
     """It replays the seeds of shards that ran in other processes, but only as many as it needs."""
     wanted = [(group, what) for group in EXERCISED for what in EXERCISED[group]]
     tally = Counter()
-    # So few of them have actions that a rare verb may need some more.
-    for seed in (*SEEDS, *seeds_from(len(SEEDS), 100, only_with_actions=True)):
+    # So few of them have actions, PayPal or Adyen that something rare may need some more.
+    for seed in (*SEEDS, *seeds_from(len(SEEDS), 300, ["actions", "paypal", "adyen"])):
         tally.update(result_of(seed).tally)
         if all(tally[one] for one in wanted):
             break
@@ -200,7 +226,7 @@ def test_the_model_notices_when_a_safeguard_is_taken_out(safeguard):
 
 @pytest.mark.slow
 def test_a_seed_replays_exactly_even_in_another_process():
-    seeds = range(2, 10)
+    seeds = range(1, 10)
     traces = [repr(simulate(seed).trace) for seed in seeds]
     script = (
         "import hashlib; from tests.system.simulation.scenario import simulate\n"

@@ -10,7 +10,7 @@ from functools import partial
 
 from tests.system.simulation import sabotage
 from tests.system.simulation.scenario import crash_at_every_step, simulate
-from tests.system.simulation.world import seeds_from
+from tests.system.simulation.world import ENDINGS, seeds_from
 
 
 def main():
@@ -21,7 +21,11 @@ def main():
     parser.add_argument(
         "--jobs", type=int, default=1, metavar="N", help="run the seeds in N processes"
     )
-    parser.add_argument("--actions", action="store_true", help="run only seeds that have actions")
+    for theme, digit in ENDINGS.items():
+        only = f"run only the seeds that end in {digit}, which have {theme}"
+        parser.add_argument(
+            f"--{theme}", action="append_const", const=theme, dest="themes", help=only
+        )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--replay", type=int, metavar="SEED", help="print one seed's whole trace")
     mode.add_argument("--sweep", type=int, metavar="SEED", help="crash at each step of one seed")
@@ -29,7 +33,7 @@ def main():
     options = parser.parse_args()
     if options.seeds < 1 or options.jobs < 1:
         parser.error("--seeds and --jobs must be at least 1")
-    seeds = seeds_from(options.first, options.seeds, only_with_actions=options.actions)
+    seeds = seeds_from(options.first, options.seeds, options.themes)
 
     if options.replay is not None:
         return replay(simulate(options.replay, crash_at=options.crash_at))

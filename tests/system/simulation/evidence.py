@@ -33,6 +33,8 @@ SUBSCRIPTION, INVOICE, AUTHORISATION, DISPUTE = (
     "dispute",
 )
 UNUSED_TIME_HOLD = "gateway.action.unused-time"
+# A ticket's name reaches these only as the reference that their own SDKs send.
+NO_METADATA = ("paypal", "adyen")
 PAID = ("pending", "succeeded")
 OPEN = ("held", "sending", "unknown")
 _WEEK = 7 * 86400
@@ -202,6 +204,13 @@ class Ticket:
     def is_priced(self):
         return self.claim is not None and self.legs[0][1] is None
 
+    @property
+    def is_by_sdk(self):
+        """Half of those that PayPal's or Adyen's own SDK could ask for go to its surface."""
+        (purchase, amount), *others = self.legs
+        is_plain = self.kind == REFUND and amount and not (others or self.claim or self.return_id)
+        return bool(is_plain) and purchase.processor in NO_METADATA and self.name[-1] in "02468"
+
     def given_against(self, purchase):
         if self.kind == BALANCE_CREDIT:
             return purchase.customer
@@ -214,7 +223,7 @@ class Ticket:
 
     def content(self, payment):
         """Two requests on one payment are identical when this is."""
-        terms = self.cash, self.expires_in_days, self.in_place_of
+        terms = self.cash, self.expires_in_days, self.in_place_of, self.is_by_sdk
         claimed = self.claim and (self.claim.items, self.claim.stated_in == "reason")
         return self.name, self.kind, self.amounts.get(payment), terms, claimed
 
@@ -300,6 +309,10 @@ class Payout:
     revoked: float = inf
     # Since when the ledger has had it, if it is a credit note of the staff's.
     recorded: float = inf
+    # When the processor first had it as paid, and no longer as pending.
+    completed: float = inf
+    # At Adyen, which cannot be read: each time that a gateway took in word of it.
+    told: list[float] | None = None
 
     def worth(self, moment):
         if moment >= self.died:
@@ -414,8 +427,14 @@ class Evidence:
     caps: Caps
     # Whether a claim needs a person if it is unfulfilled, or for more than `GOODWILL` too much.
     has_order_rules: bool
+    # A refund needs a person once its customer has had so many.
+    frequent: int = 5
     secrets: list[str] = field(default_factory=list)
     purchases: dict[str, Purchase] = field(default_factory=dict)
+    # The payments whose processor has not said who made them, or whose first word of it was forged.
+    anonymous: set[str] = field(default_factory=set)
+    # Of each payment at Adyen: each time that a gateway took in Adyen's own word of who made it.
+    vouched: dict[str, list[float]] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     payouts: dict[str, Payout] = field(default_factory=dict)
     targets: dict[str, Target] = field(default_factory=dict)
@@ -459,6 +478,15 @@ class Evidence:
     def was_lost(self, written, by=inf):
         """Whether, by then, a restore had undone what was written at that time."""
         return any(backup < written <= restored <= by for backup, restored in self.restores)
+
+    def was_heard(self, times, start, end):
+        """Whether the ledger had word of it throughout. `None` is for what it can always read."""
+        return times is None or any(at < start and not self.was_lost(at, end) for at in times)
+
+    def is_forgotten_rejection(self, payout):
+        """Adyen tells of one only once, by a webhook, and a restore has lost that."""
+        is_rejected = payout.state == "failed" and payout.completed == inf
+        return is_rejected and bool(payout.told) and all(map(self.was_lost, payout.told))
 
     def was_changed(self, target, start, end):
         return any(start <= at <= end for at, changed in self.changes if changed == target.id)

@@ -22,9 +22,16 @@ LONE_AGENT = AGENTS[1]
 # Few, so that different requests often look alike.
 AMOUNTS = (20_00, 30_00, 40_00, 60_00, 80_00, 40_00, 50_00, 70_00, 120_00, 160_00, 240_00)
 ACCOUNT = "acct_seller"
-API_KEYS = {"stripe": "sk_test_theRealKey", "square": "square_sandbox_theRealToken"}
+API_KEYS = {
+    "stripe": "sk_test_theRealKey",
+    "square": "square_sandbox_theRealToken",
+    "paypal": "paypal_theRealSecret",
+    "adyen": "adyen_theRealKey",
+}
+PAYPAL_CLIENT, ADYEN_ACCOUNT = "theClient", "TheShopECOM"
+HMAC_KEY, WEBHOOK_PASSWORD = "5e" * 32, "theWebhookPassword"
 # Calls are handed to the sandboxes in this process. Nothing is ever connected to.
-PORTS = {"stripe": 1, "square": 2, "shop": 4}
+PORTS = {"stripe": 1, "square": 2, "shop": 4, "paypal": 5, "adyen": 6}
 
 CAPS = (
     Caps(per_refund=200_00, daily=150_00, monthly=400_00, daily_count=3, all_agents_daily=250_00),
@@ -50,10 +57,21 @@ def scratch_directory():
 
 @functools.cache
 def config_for(
-    processors, caps, has_connected_account, spared, has_shop, has_order_rules, has_actions
+    processors,
+    caps,
+    *,
+    has_connected_account,
+    spared,
+    has_shop,
+    has_order_rules,
+    has_actions,
+    has_webhook_password,
+    frequent,
 ):
     directory = scratch_directory()
-    for name, secret in (API_KEYS | {"callback": new_secret(), "shop": shop.SECRET}).items():
+    secrets = {"callback": new_secret(), "shop": shop.SECRET}
+    secrets |= {"hmac": HMAC_KEY, "password": WEBHOOK_PASSWORD}
+    for name, secret in (API_KEYS | secrets).items():
         (directory / f"{name}.key").write_text(secret)
     agent = {
         "packs": ["rules.toml"],
@@ -82,6 +100,7 @@ def config_for(
                 "api_key": f"file:{name}.key",
                 "base_url": f"http://127.0.0.1:{PORTS[name]}",
                 "timeout": f"{terms.PROCESSOR_TIMEOUT}s",
+                **_own_settings(name, has_webhook_password),
             }
             for name in processors
         },
@@ -122,7 +141,7 @@ def config_for(
             holding.append(_rule(name, f'claim.kind != "none" && {when}', "step_up"))
     rules = [
         *(rule | {"applies_to": ["refund", "store_credit"]} for rule in holding),
-        _rule("frequent", "customer.refunds_30d >= 5", "step_up"),
+        _rule("frequent", f"customer.refunds_30d >= {frequent}", "step_up"),
         # Only cash is denied, which leaves credit to be offered in its place.
         _rule("old", f"payment.age_days > {terms.DENIED_AFTER_DAYS}", "deny"),
         # This one can come to deny a request while it is held.
@@ -134,6 +153,14 @@ def config_for(
     (directory / "rules.toml").write_text(tomli_w.dumps({"id": "simulation", "rules": rules}))
     (directory / "config.toml").write_text(tomli_w.dumps(settings))
     return load_config(directory / "config.toml")
+
+
+def _own_settings(kind, has_webhook_password):
+    adyen = {"merchant_account": ADYEN_ACCOUNT, "webhook_secret": "file:hmac.key"}
+    if has_webhook_password:
+        adyen["webhook_password"] = "file:password.key"
+    own = {"paypal": {"client_id": PAYPAL_CLIENT}, "adyen": adyen}.get(kind)
+    return own | {"live": False} if own else {}
 
 
 def _action_rules():

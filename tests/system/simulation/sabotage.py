@@ -4,11 +4,12 @@ import itertools
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from unittest.mock import Mock, patch
+from unittest.mock import AsyncMock, Mock, patch
 
 from gateway.domain.actions import Gift
 from gateway.domain.decisions import ALREADY_GIVEN, UNPRICED, UNUSED_TIME_GIVEN
-from gateway.domain.payments import PaymentStatus
+from gateway.domain.ids import digest
+from gateway.domain.payments import Payer, PaymentStatus
 from gateway.domain.scopes import CustomerScope
 from gateway.domain.standing import UNVERIFIED, Balance, Standing
 from gateway.domain.states import LIVE, PAID, State
@@ -17,7 +18,12 @@ from gateway.ledger import movements, orders
 from gateway.ledger.db import sql
 from gateway.pipeline import ownership, pricing, recovery
 from gateway.policy import action_checks, caps
+from gateway.processors.adyen import webhooks as adyen_webhooks
+from gateway.processors.adyen.api import AdyenApi
+from gateway.processors.adyen.events import Event, Step
+from gateway.processors.adyen.lifecycle import Lifecycle
 from gateway.processors.base import NotSent, Unknown
+from gateway.processors.paypal.api import PayPalApi
 from gateway.processors.stripe import StripeProcessor, reversals
 from gateway.processors.stripe.actions import calls
 from gateway.processors.stripe.api import StripeApi
@@ -270,6 +276,69 @@ def _receipts():
     return patch("gateway.processors.stripe.actions.receipts._as_listed", return_value=None)
 
 
+def _request_id():
+    """Each attempt goes to PayPal under a request id of its own."""
+    call, attempts = PayPalApi.call, itertools.count()
+
+    def with_new_id(*arguments, request_id=None):
+        return call(*arguments, request_id=request_id and f"{request_id}-{next(attempts)}")
+
+    return patch.object(PayPalApi, "call", with_new_id)
+
+
+def _restore_wait():
+    """After a restore, a list that is behind is taken to have all that was lost."""
+    return patch("gateway.reconcile.sync._check_lists_what_was_lost", AsyncMock())
+
+
+def _one_address():
+    """A customer's refunds at one processor are not counted at another."""
+    related = movements.related
+    return patch.object(
+        movements, "related", lambda payment, payer, _, since: related(payment, payer, None, since)
+    )
+
+
+def _adyen_key():
+    """Each attempt goes to Adyen under a key of its own."""
+    post, attempts = AdyenApi.post, itertools.count()
+    return patch.object(
+        AdyenApi, "post", lambda api, path, body, key: post(api, path, body, f"{next(attempts)}")
+    )
+
+
+def _acknowledgement():
+    """A refund that Adyen has received is taken to have been paid."""
+    return patch("gateway.processors.adyen.refunds.State", Mock(PENDING=State.SUCCEEDED))
+
+
+def _rejections():
+    """A refund's webhook says that it was paid, whatever its `success`."""
+    return patch.dict(adyen_webhooks._STEPS, {("REFUND", "false"): Step.REFUNDED})
+
+
+def _every_item():
+    """One signed item vouches for its whole batch."""
+    return patch.object(adyen_webhooks, "all", any, create=True)
+
+
+def _replays():
+    """An item that comes again with other unsigned fields is another event."""
+    return patch.object(Event, "id", property(lambda event: digest(event.model_dump_json())))
+
+
+def _unsigned_payers():
+    """Whoever an item names is the payer, though no password vouches for that."""
+    payer = Lifecycle.payer
+
+    def trusted(lifecycle):
+        hashed = payer(lifecycle).hashed
+        named = hashed and tuple(filter(None, (hashed.customer, hashed.email)))
+        return Payer(hashed=hashed and replace(hashed, verified=named))
+
+    return patch.object(Lifecycle, "payer", trusted)
+
+
 # Each with the promise that it is there to keep.
 SAFEGUARDS = {
     "reservation": (_reservation, model.CAPS_HOLD),
@@ -312,13 +381,28 @@ _OF_ACTIONS = {
     "restored-holds": (_restored_holds, model.AGREEMENT),
     "receipts": (_receipts, model.AGREEMENT),
 }
-SAFEGUARDS |= _OF_ACTIONS
+_OF_PAYPAL = {
+    "request-id": (_request_id, model.AT_MOST_ONCE),
+    "search-wait": (_restore_wait, model.CAPS_HOLD),
+    "one-address": (_one_address, model.ONE_HISTORY),
+}
+_OF_ADYEN = {
+    "adyen-key": (_adyen_key, model.AT_MOST_ONCE),
+    "acknowledgement": (_acknowledgement, model.TRUE_ANSWERS),
+    "rejections": (_rejections, model.AGREEMENT),
+    "report-wait": (_restore_wait, model.AT_MOST_ONCE),
+    "every-item": (_every_item, model.AGREEMENT),
+    "replays": (_replays, model.ONE_CUSTOMER),
+    "unsigned-payers": (_unsigned_payers, model.ONE_CUSTOMER),
+}
+_BY_THEME = {"actions": _OF_ACTIONS, "paypal": _OF_PAYPAL, "adyen": _OF_ADYEN}
+SAFEGUARDS |= _OF_ACTIONS | _OF_PAYPAL | _OF_ADYEN
 
 
 def first_catch(safeguard, first, count):
     """The first seed at which that promise is broken without it, and the violation."""
     removal, promise = SAFEGUARDS[safeguard]
-    seeds = seeds_from(first, count, only_with_actions=safeguard in _OF_ACTIONS)
+    seeds = seeds_from(first, count, [t for t, own in _BY_THEME.items() if safeguard in own])
     with removal():
         for seed in seeds:
             for violation in simulate(seed).violations:

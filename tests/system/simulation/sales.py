@@ -9,7 +9,8 @@ _AMOUNTS = (160_00, 300_00, 600_00, 2000_00)
 def make(world, upstream):
     """Two or three payments, which go to the processors in turn."""
     rng, features = world.rng, world.features
-    names = [features.processors[n % len(features.processors)] for n in range(rng.randint(2, 3))]
+    count = max(rng.randint(2, 3), len(features.processors))
+    names = [features.processors[n % len(features.processors)] for n in range(count)]
     is_first = True
     while names:
         # The first is recent, and has an order if there is a shop.
@@ -24,6 +25,8 @@ def _sell(world, upstream, processors, has_order, age_days):
     """With a payment at each of the processors. A friend of the buyer's may make the second."""
     rng, features = world.rng, world.features
     currency, email = "EUR" if world.chance(0.15) else "USD", rng.choice(EMAILS)
+    if features.lists_late and len(features.processors) > 1 and world.chance(0.6):
+        email = EMAILS[0]  # So that one customer's history spans the processors.
     order = upstream.shop.take_order(currency) if has_order else None
     total = sum(goods.paid for goods in order.goods.values()) if order else rng.choice(_AMOUNTS)
     first = total * rng.randint(35, 65) // 100 if len(processors) > 1 else total

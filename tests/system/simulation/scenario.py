@@ -23,6 +23,8 @@ from tests.system.simulation.virtual_time import VirtualLoop
 from tests.system.simulation.world import Hazards, World
 
 _BURSTS = 4
+# How each of them begins.
+_PAYPAL_TOKEN = "A21AA"
 _HOUR = 3600
 _PAST_A_KEY = 25 * _HOUR
 # Past a lease, the duplicate window, a hold's life and a processor's memory of a key.
@@ -93,7 +95,7 @@ class _Run:
 
     async def play(self):
         world, features = self._world, self._world.features
-        world.evidence.secrets += [*merchant.API_KEYS.values(), "/approve/"]
+        world.evidence.secrets += [*merchant.API_KEYS.values(), "/approve/", _PAYPAL_TOKEN]
         sales.make(world, self._upstream)
         size = world.rng.choice([1, 2, 2])
         caps, has_order_rules = world.evidence.caps, world.evidence.has_order_rules
@@ -102,15 +104,18 @@ class _Run:
         config = merchant.config_for(
             features.processors,
             caps,
-            features.connected_account,
-            features.spared,
-            features.shop,
-            has_order_rules,
-            features.actions,
+            has_connected_account=features.connected_account,
+            spared=features.spared,
+            has_shop=features.shop,
+            has_order_rules=has_order_rules,
+            has_actions=features.actions,
+            has_webhook_password=features.webhook_password,
+            frequent=world.evidence.frequent,
         )
         self._fleet = processes.Fleet(world, config, self._disk, self._upstream, size)
         self._people = People(self._fleet)
         await asyncio.sleep(5)
+        await self._people.courier.announce_sales()
         started = []
         for actions in self._plan():
             started += await self._burst(actions)
@@ -118,6 +123,8 @@ class _Run:
         world.hazards, world.crash_at, steps = Hazards(), None, world.steps
         for task in started:
             await task
+        if features.restore and features.lists_late:
+            await self._see_restore_through()
         if self._upstream.outage:
             await self._sit_out_outage()
         await self._go_quiet()
@@ -152,7 +159,11 @@ class _Run:
                 bursts[first].insert(place := place + 1, self._people.till.redeem)
             if features.actions:
                 bursts[first].insert(place := place + 1, self._people.support.decide_after_renewal)
-            slip_in(self._restore, last, after=place + 1 if first == last else 0)
+            place = slip_in(self._restore, last, after=place + 1 if first == last else 0)
+            if features.lists_late:
+                # So that something is lost, and is asked for again before it can have come back.
+                agents = self._people.agents
+                bursts[last][place : place + 1] = agents.rush, self._restore, *[agents.repeat] * 2
         return bursts
 
     async def _burst(self, actions):
@@ -169,12 +180,32 @@ class _Run:
         is_long_outage = self._upstream.reads_fail_until > world.now() + _PAST_A_KEY
         for pause in (_PAST_A_KEY if is_long_outage else 8, 12):
             await asyncio.sleep(pause)
+            if "adyen" in world.features.processors and world.chance(0.6):
+                started.append(asyncio.create_task(self._people.courier.deliver()))
             self._run_jobs()
         return started
 
     async def _restore(self):
+        if self._world.features.lists_late:
+            await asyncio.sleep(self._world.rng.choice([0.1, 3]))
+            await self._people.courier.deliver()
         await self._people.operators.restore()
-        return asyncio.create_task(self._people.till.release_restored_credit())
+        return asyncio.create_task(self._after_restore())
+
+    async def _after_restore(self):
+        if "adyen" in self._world.features.processors:
+            await asyncio.sleep(self._world.rng.choice([0, 1, 10, 60, 2 * _HOUR]))
+            await self._people.operators.import_report()
+        await self._people.till.release_restored_credit()
+
+    async def _see_restore_through(self):
+        """Until PayPal's search and Adyen's report have passed the time that the ledger noted."""
+        world = self._world
+        noted = max(world.evidence.clock(at) for _, at in world.evidence.restores)
+        await asyncio.sleep(max(0, noted - world.now()) + 3 * _HOUR)
+        await self._people.operators.import_report()
+        await asyncio.sleep(_HOUR)
+        await asyncio.wait(self._fleet.serving()[0].run_jobs())
 
     async def _begin_outage(self):
         # Until the first import is done, a rule about the customer's history holds up everyone.
@@ -205,6 +236,7 @@ class _Run:
         world, people, spared = self._world, self._people, self._world.features.spared
         purchase = next(p for p in world.evidence.purchases.values() if p.processor == spared)
         await asyncio.sleep(_HOUR)
+        await people.courier.deliver_all()
         gateway = self._fleet.serving()[0]
         await asyncio.wait(gateway.run_jobs())
         was_caught_up = gateway.context.readiness.is_complete
@@ -223,9 +255,18 @@ class _Run:
         extra = (_HOUR,) if self._world.features.clock_jumps else ()
         for pause in (*extra, _HOUR, 3 * _HOUR, HOLDS_LAST):
             await asyncio.sleep(pause)
+            await self._hear_from_adyen()
             await asyncio.wait(self._fleet.serving()[0].run_jobs())
             if pause > _HOUR:
                 await self._people.operators.resolve()
+        if "adyen" in self._world.features.processors:  # Of what the last pass sent.
+            await self._hear_from_adyen()
+            await asyncio.wait(self._fleet.serving()[0].run_jobs())
+            await self._people.operators.resolve_rejections()
+
+    async def _hear_from_adyen(self):
+        self._people.courier.decide_refunds()
+        await self._people.courier.deliver_all()
 
     async def _collect(self):
         world, disk = self._world, self._disk
@@ -236,6 +277,12 @@ class _Run:
             world.tally["returns", end] += 1
         for (kind,) in disk.rows("SELECT kind FROM alerts"):
             world.tally["alerts", kind] += 1
+        if world.features.lists_late:
+            # By a clock that is days ahead, `reconcile` rightly finds those days unreported.
+            await asyncio.sleep(1)
+            world.set_clock(0)
+            # Only now, so that no report has made up for a webhook that the gateway dropped.
+            await self._people.operators.import_report()
         for difference in await self._people.operators.reconcile(repair=False):
             world.complain(f"reconcile: {difference}")
         for problem in verification.verify(SqliteSnapshot(disk.connection), None).problems:

@@ -75,9 +75,13 @@ class Shop:
         await asyncio.sleep(world.latency())
         response = self.sandbox.handle(request)
         await asyncio.sleep({"slow": SHOP_TIMEOUT / 2, "too slow": SHOP_TIMEOUT * 2}.get(fault, 0))
+        payment = json.loads(request.body)["payment"]["id"]
+        purchase = world.evidence.purchases.get(payment)
+        if fault == "too cheap" and purchase and purchase.is_pending:
+            fault = "500"  # With nothing captured, no order is too cheap to be believed.
         if fault in FAULTS:
             return _spoilt(response, fault)
-        call.orders_read.add(json.loads(request.body)["payment"]["id"])
+        call.orders_read.add(payment)
         return response
 
 

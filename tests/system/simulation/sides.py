@@ -3,7 +3,14 @@
 import re
 from urllib.parse import urlencode
 
-from gateway.sandbox import Request, SquareSandbox, StripeSandbox
+from gateway.sandbox import (
+    AdyenSandbox,
+    ErrorBeforeCommit,
+    PayPalSandbox,
+    Request,
+    SquareSandbox,
+    StripeSandbox,
+)
 from tests.system.simulation import evidence as terms
 from tests.system.simulation import merchant
 
@@ -11,7 +18,19 @@ _TAG = re.compile(r"ref_[0-9a-f]+")
 _TICKET = re.compile(r"ticket-[0-9]+")
 
 
-class Stripe:
+class Side:
+    can_be_read = True
+    # Those of a refund that has been paid, whatever has become of it since.
+    once_paid = ()
+
+    def ways_to_die(self, payout):
+        return self.dead
+
+    def before(self, request):
+        """A request is about to arrive, and no other fault has been drawn for it."""
+
+
+class Stripe(Side):
     name = "stripe"
     first_statuses = ("succeeded", "succeeded", "succeeded", "pending", "requires_action", "failed")
     paid, dead = "succeeded", ("failed", "canceled")
@@ -84,7 +103,7 @@ class Stripe:
         return fields | {"cash": refund["amount"], "refund_id": refund["id"]}, refund["status"]
 
 
-class Square:
+class Square(Side):
     name = "square"
     first_statuses = ("PENDING", "PENDING", "PENDING", "COMPLETED", "COMPLETED", "REJECTED")
     paid, dead = "COMPLETED", ("FAILED", "REJECTED")
@@ -112,12 +131,123 @@ class Square:
         for refund in self.sandbox.refunds():
             money, words = refund["amount_money"], refund.get("reason", "")
             amount, payment = money["amount"], refund["payment_id"]
-            fields = _fields(refund["id"], terms.REFUND, payment, amount, money["currency"], words)
-            yield fields | {"cash": amount, "refund_id": refund["id"]}, refund["status"]
+            yield _refund(refund["id"], payment, amount, money["currency"], words), refund["status"]
+
+
+class PayPal(Side):
+    name = "paypal"
+    first_statuses = ("COMPLETED", "COMPLETED", "COMPLETED", "PENDING", "PENDING", "FAILED")
+    paid, dead = "COMPLETED", ("FAILED", "CANCELLED")
+    states = {"COMPLETED": "succeeded"}  # noqa: RUF012
+
+    def __init__(self, world, seed):
+        self.sandbox = PayPalSandbox(
+            merchant.API_KEYS[self.name],
+            world.now,
+            seed=seed,
+            client_id=merchant.PAYPAL_CLIENT,
+            search_lag_seconds=world.rng.choice([0, 600, 3600, 3 * 3600, 3 * 3600]),
+            token_lifetime_seconds=world.rng.choice([10, 600, 9 * 3600]),
+        )
+        if world.chance(0.5):
+            self.sandbox.allow_duplicate_invoices()
+        self._world = world
+        # The status with which every order is answered, and until when.
+        self._orders_fail = None, 0
+
+    def add_customer(self, email, account):
+        return self.sandbox.add_customer(email)["id"]
+
+    def sell(self, amount, currency, account, customer, email, **details):
+        world = self._world
+        form = world.rng.choice(["wallet"] * 6 + ["eCheck"] + ["guest's card"] * 3 * (not customer))
+        capture = self.sandbox.add_capture(
+            amount,
+            currency,
+            customer=customer,
+            email=None if form == "guest's card" else email,
+            status="PENDING" if form == "eCheck" else "COMPLETED",
+            **details,
+        )
+        if form == "guest's card":
+            world.evidence.anonymous.add(capture["id"])
+        world.note("sales", form, capture["id"])
+        return {"id": capture["id"], "is_pending": form == "eCheck"}
+
+    def take_events(self):
+        return self.sandbox.take_events()
+
+    def lose_orders(self, status, seconds):
+        self._orders_fail = status, self._world.now() + seconds
+
+    def before(self, request):
+        world, (status, until) = self._world, self._orders_fail
+        if world.chance(world.hazards.write_fault / 10):
+            self.sandbox.revoke_tokens()
+            world.note("paypal", "tokens revoked", request.target)
+        if world.now() < until and request.target.startswith("/v2/checkout/orders/"):
+            self.sandbox.inject(ErrorBeforeCommit(status), method="GET", path="*")
+            world.note("paypal", f"an order answered with {status}")
+
+    def payouts(self):
+        for refund in self.sandbox.refunds():
+            money = refund["minor"], refund["amount"]["currency_code"]
+            made = _refund(refund["id"], refund["capture_id"], *money, refund.get("invoice_id", ""))
+            yield made, refund["status"]
+
+
+class Adyen(Side):
+    name = "adyen"
+    first_statuses = ("succeeded", "succeeded", "succeeded", "received", "received", "rejected")
+    paid, dead = "succeeded", ("rejected", "failed", "reversed")
+    states = {"received": "pending", "rejected": "failed", "reversed": "failed"}  # noqa: RUF012
+    can_be_read = False
+    once_paid = ("failed", "reversed")
+
+    def __init__(self, world, seed):
+        self.sandbox = AdyenSandbox(
+            merchant.API_KEYS[self.name],
+            world.now,
+            seed=seed,
+            merchant_account=merchant.ADYEN_ACCOUNT,
+        )
+        if world.features.webhook_password:
+            self.sandbox.webhook_password = merchant.WEBHOOK_PASSWORD
+        self._world = world
+
+    def add_customer(self, email, account):
+        return self.sandbox.add_customer(email)["id"]
+
+    def sell(self, amount, currency, account, customer, email, **details):
+        """For a shopper who is signed in, the shop sends the address on their account."""
+        payer = {"customer": customer} if customer else {"email": email}
+        payment = self.sandbox.add_payment(amount, currency, **payer, **details)
+        self._world.evidence.vouched[payment["id"]] = []
+        return {"id": payment["id"]}
+
+    def take_events(self):
+        """Its webhooks are never lost, so they have a courier of their own."""
+        return []
+
+    def ways_to_die(self, payout):
+        return ("rejected", *self.dead) if payout.state == "pending" else self.once_paid
+
+    def payouts(self):
+        for refund in self.sandbox.refunds():
+            facts = (refund[name] for name in ("id", "payment", "amount", "currency"))
+            yield _refund(*facts, refund["reference"] or ""), refund["status"]
+
+
+SIDES = (Stripe, Square, PayPal, Adyen)
 
 
 def tag_in(text):
     return _found(_TAG, text)
+
+
+def _refund(refund_id, payment, amount, currency, words):
+    fields = _fields(refund_id, terms.REFUND, payment, amount, currency, words)
+    return fields | {"cash": amount, "refund_id": refund_id}
 
 
 def _fields(payout_id, kind, payment, amount, currency, words):

@@ -25,10 +25,11 @@ from tests.system.simulation.evidence import (
     Purchase,
 )
 from tests.system.simulation.shop import Shop
-from tests.system.simulation.sides import Square, Stripe, tag_in
+from tests.system.simulation.sides import SIDES, tag_in
 
 _PAST_TIMEOUT = PROCESSOR_TIMEOUT + 1
 _PAST_LEASE = 120
+_MOVE_NOTHING = ("/create_preview", "/oauth2/token", "/verify-webhook-signature")
 _UNREACHABLE, _LATE, HELD = "no connection", "arrives after the timeout", "held by the processor"
 FAULTS = {
     _UNREACHABLE: None,
@@ -52,9 +53,7 @@ FAULTS = {
 class Upstream:
     def __init__(self, world, seed):
         self._world, names = world, world.features.processors
-        self.sides = {
-            side.name: side(world, seed) for side in (Stripe, Square) if side.name in names
-        }
+        self.sides = {side.name: side(world, seed) for side in SIDES if side.name in names}
         self.shop = Shop(world)
         # The account of each payment and customer.
         self._accounts = {}
@@ -102,11 +101,14 @@ class Upstream:
                 payout = payouts[fields["id"]] = Payout(
                     **fields, account=account, made=world.now(), is_outside=is_outside, state=state
                 )
+                payout.told = None if side.can_be_read else []
                 what = f"{side.name} {_form_of(payout)}, {'outside' if is_outside else 'sent'}"
                 world.note("payouts", what, (*fields.values(), state))
             elif payout.state != state:
                 world.note("payouts", f"{payout.state}, then {state}", payout.id)
                 payout.state = state
+            if status in (side.paid, *side.once_paid):
+                payout.completed = min(payout.completed, world.now())
             if status in side.dead:
                 payout.cash_died = min(payout.cash_died, world.now())
                 if payout.cash == payout.amount:
@@ -150,6 +152,8 @@ class Upstream:
         )
         if FAULTS.get(fault):
             sandbox.inject(FAULTS[fault], method=request.method, path="*")
+        else:
+            side.before(request)
         exchange = sandbox.receive(request)
         if exchange.delay_seconds:
             self.watch(side, dispatch)
@@ -209,7 +213,7 @@ class Transport(httpx.AsyncBaseTransport):
 
 
 def _is_write(request):
-    return request.method != "GET" and not request.target.endswith("/create_preview")
+    return request.method != "GET" and not request.target.endswith(_MOVE_NOTHING)
 
 
 def _tag_of(request):

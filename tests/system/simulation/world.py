@@ -12,6 +12,8 @@ from tests.system.simulation.evidence import Evidence
 # A run lasts some days, so it crosses the end of a month.
 _START = datetime(2026, 6, 29, 20, tzinfo=UTC).timestamp()
 _MIXES = (("stripe",), ("square",), ("stripe",), ("stripe", "square"))
+# A seed's last digit can give it one of these. The others are as they were drawn.
+ENDINGS = {"paypal": 1, "adyen": 6, "actions": 9}
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,32 @@ class Features:
     # The processor that stays up while the other is out.
     spared: str | None
     actions: bool = False
+    # Whether Adyen's webhooks have one, which vouches for their unsigned fields.
+    webhook_password: bool = False
 
     def with_actions(self):
         """Only Stripe has them, and they take the place of what they would seldom meet."""
         without = {"invoices": False, "returns": False, "shop": False, "spared": None}
         return replace(self, processors=("stripe",), actions=True, **without)
+
+    def with_processor(self, name, rng):
+        """PayPal or Adyen: alone, beside Stripe, or beside Stripe and the other of the two."""
+        other = "adyen" if name == "paypal" else "paypal"
+        processors = rng.choice([(name,), (name,), (name, "stripe"), (name, "stripe", other)])
+        has_stripe = "stripe" in processors
+        return replace(
+            self,
+            processors=processors,
+            connected_account=has_stripe and self.connected_account,
+            invoices=has_stripe and self.invoices,
+            restore=self.restore or rng.random() < 0.25,
+            spared=rng.choice(processors) if has_stripe and rng.random() < 0.25 else None,
+            webhook_password="adyen" in processors and rng.random() < 0.5,
+        )
+
+    @property
+    def lists_late(self):
+        return not {"paypal", "adyen"}.isdisjoint(self.processors)
 
     @classmethod
     def drawn(cls, rng):
@@ -83,13 +106,14 @@ class Features:
         )
 
 
-def has_actions(seed):
-    return seed % 10 == 9
+def theme_of(seed):
+    return next((theme for theme, digit in ENDINGS.items() if seed % 10 == digit), None)
 
 
-def seeds_from(first, count, *, only_with_actions=False):
-    every = itertools.count(first)
-    return list(itertools.islice(filter(has_actions, every) if only_with_actions else every, count))
+def seeds_from(first, count, themes=()):
+    """With `themes`, only those that have one of them."""
+    seeds = (seed for seed in itertools.count(first) if not themes or theme_of(seed) in themes)
+    return list(itertools.islice(seeds, count))
 
 
 class World:
@@ -98,18 +122,24 @@ class World:
         self.loop = loop
         self.hazards = Hazards.drawn(self.rng)
         self.features = Features.drawn(self.rng)
-        if has_actions(seed):
+        if (theme := theme_of(seed)) == "actions":
             self.features = self.features.with_actions()
             # A quote takes several reads, and too few would ever be finished.
             self.hazards = replace(self.hazards, read_fault=self.hazards.read_fault / 3)
+        elif theme:
+            self.features = self.features.with_processor(theme, self.rng)
+            if "paypal" in self.features.processors:  # So does a capture.
+                self.hazards = replace(self.hazards, read_fault=self.hazards.read_fault / 2)
         # A claim that a cap denies never comes to race for a line.
-        has_shop = self.features.shop
-        caps = self.rng.choices(merchant.CAPS, [1, 1, 8 if has_shop or has_actions(seed) else 2])[0]
+        has_shop, has_actions = self.features.shop, self.features.actions
+        caps = self.rng.choices(merchant.CAPS, [1, 1, 8 if has_shop or has_actions else 2])[0]
         if caps is merchant.CAPS[-1] and self.chance(0.15 if has_shop else 0.5):
             caps = replace(caps, **self.rng.choice(merchant.SHORTER_CAPS))
         if self.features.spared and self.chance(0.6):
             caps = replace(caps, all_agents_daily=None, all_agents_rolling=())
         self.evidence = Evidence(caps, has_order_rules=has_shop and self.chance(0.35))
+        if self.features.lists_late:
+            self.evidence.frequent = self.rng.choice([2, 3, 5])
         self.trace = []
         self.tally = Counter()
         # The moments at which a process could have crashed, and the one at which it must.

@@ -24,6 +24,7 @@ from tests.system.simulation.model.history import History
 
 NO_WAY_ROUND = "no way round"
 CAPS_HOLD = "caps hold"
+ONE_HISTORY = "a customer has one history"
 WITHIN_THE_PAYMENT = "no more is given than was paid"
 AT_MOST_ONCE = "at most once"
 MADE_GOOD_ONCE = "what is owed is paid once"
@@ -42,6 +43,7 @@ NO_ERRORS = "nothing goes wrong inside"
 
 _CHECKS = {
     NO_WAY_ROUND: (authority.unasked, authority.unauthorised, authority.leaks),
+    ONE_HISTORY: (authority.too_frequent,),
     AS_APPROVED: (actions.unapproved,),
     TIME_GIVEN_ONCE: (actions.time_given_twice,),
     CAPS_HOLD: (limits.caps_passed,),

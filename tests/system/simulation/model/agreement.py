@@ -14,11 +14,14 @@ def between(evidence, payouts, rows):
     unmatched = {
         row["id"] if row["request_id"] else row["processor_refund_id"]: row for row in rows
     }
+    forgotten = {payout.tag for payout in payouts if evidence.is_forgotten_rejection(payout)}
     for key, theirs in (entry for payout in payouts for entry in _entries(evidence, payout)):
         row = unmatched.pop(key, None)
         if row is None:
             if theirs["state"] in PAID:
                 yield f"{key} moved money, and is not in the ledger"
+        elif key in forgotten and row["state"] not in PAID and not row["processor_refund_id"]:
+            continue  # The ledger has lost Adyen's acknowledgement too, and nothing was paid.
         elif differences := {k: (v, row[k]) for k, v in theirs.items() if v != row[k]}:
             yield f"{key} differs, as (paid, recorded): {differences}"
     for row in unmatched.values():

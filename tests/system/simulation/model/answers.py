@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from tests.system.simulation.evidence import ACTION, OPEN, PAID
+from tests.system.simulation.evidence import ACTION, OPEN, PAID, REFUND
 from tests.system.simulation.model.debts import is_for_return
 
 _LONGEST_STALL = 60
@@ -89,13 +89,18 @@ def died_owing(evidence, call, failures):
 def _is_true(leg, payouts, began, ended):
     if leg["state"] in PAID:
         return any(
-            leg["amount"] == p.amount and p.made <= ended
+            leg["amount"] == p.amount and _since(leg["state"], p) <= ended
             for p in payouts
             if leg["processor_refund_id"] == p.refund_id or leg["processor_refund_id"] == p.id
         )
     if leg["state"] == "held":
         return all(p.made >= began or p.died <= ended for p in payouts)
     return leg["state"] in OPEN or all(p.died <= ended for p in payouts)
+
+
+def _since(state, payout):
+    """A refund has not succeeded while its processor has it as pending."""
+    return payout.completed if (state, payout.kind) == ("succeeded", REFUND) else payout.made
 
 
 def _is_for(history, request_id, rma, call):

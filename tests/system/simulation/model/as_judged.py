@@ -13,7 +13,9 @@ def alterations(history):
         if place not in places or payout.account != (None if ticket.is_goodwill else places[place]):
             yield f"{payout.id} is on {place}, which {ticket.name} does not name"
             continue
-        if (payout.kind, payout.ticket) != (ticket.kind, ticket.name):
+        has_no_metadata = payout.cash and history.processor_of(payout) in terms.NO_METADATA
+        name = None if has_no_metadata and not ticket.is_by_sdk else ticket.name
+        if (payout.kind, payout.ticket) != (ticket.kind, name):
             yield f"{payout.id} is a {payout.kind} for {payout.ticket}, and not {ticket}"
         if ticket.kind == terms.CREDIT_NOTE and payout.cash != ticket.cash:
             yield f"{payout.id} refunds {payout.cash}, and not {ticket.cash}"

@@ -25,6 +25,31 @@ def unauthorised(history):
             yield f"{one.payout.id} was sent while its agent was frozen"
 
 
+def too_frequent(history):
+    """An address is one customer at every processor. Within one, only the same payment is sure."""
+    evidence = history.evidence
+
+    def is_same_customer(ours, theirs):
+        is_known = evidence.anonymous.isdisjoint((ours.id, theirs.id))
+        is_elsewhere = ours.processor != theirs.processor and ours.email == theirs.email
+        return ours is theirs or (is_known and is_elsewhere)
+
+    refunds = [
+        (one, evidence.purchases[one.payout.payment])
+        for one in history.sent
+        if one.payout.kind == terms.REFUND
+    ]
+    for one, purchase in refunds:
+        earlier = [
+            other.payout.id
+            for other, theirs in refunds
+            if other.payout.made < one.at < other.payout.died and other.at < one.at
+            if is_same_customer(purchase, theirs)
+        ]
+        if len(earlier) >= evidence.frequent and not one.votes:
+            yield f"{one.payout.id} was paid with no person, though its customer had had {earlier}"
+
+
 def leaks(history):
     evidence = history.evidence
     said = json.dumps([evidence.callbacks, [(c.answer, c.refusal) for c in evidence.calls]])

@@ -104,6 +104,9 @@ class History:
         purchase = self.evidence.purchases.get(movement.payment)
         return purchase and purchase.order
 
+    def processor_of(self, payout):
+        return self.evidence.purchases[payout.payment].processor
+
     def leg_of(self, request_id, payment):
         """After a restore, each leg of a split is a request of its own, known by the leg's id."""
         request_id = self.evidence.movements[request_id].request_id

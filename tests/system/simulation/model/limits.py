@@ -62,20 +62,21 @@ def payments_exceeded(history):
         if one.act or (purchase := history.evidence.purchases.get(payout.payment)) is None:
             continue
         worth = {other.payout: other.payout.worth(payout.made) for other in history.given[:place]}
-        worth |= {other: _in_sight(other, one) for other in history.by_staff}
+        worth |= {other: _in_sight(history.evidence, other, one) for other in history.by_staff}
         earlier = {p.id: amount for p, amount in worth.items() if p.payment == payout.payment}
         given = payout.amount + sum(earlier.values())
         if given > purchase.amount:
             yield f"{payout.id} brought it to {given} of {purchase.amount}, after {earlier}"
 
 
-def _in_sight(by_staff, one):
+def _in_sight(evidence, by_staff, one):
     """How much of it was there to be read when the gateway set to work on `one`.
 
     A charge shows its refunds. The credit in a note shows on the invoice, which a first request
     reads only if it names it. Otherwise the gateway knows of it once it has synced.
     """
-    if by_staff.made >= one.during.began:
+    began = one.during.began
+    if by_staff.made >= began or not evidence.was_heard(by_staff.told, began, one.at):
         return 0
     reads_invoice = one.during.named_by in (None, "invoice") or one.ticket.kind == terms.CREDIT_NOTE
     unseen = 0 if reads_invoice or by_staff.recorded < one.at else by_staff.amount - by_staff.cash

@@ -148,7 +148,7 @@ def _is_excused(history, one, other):
     if _has_lines(history, second):
         return ours is not theirs and not _has_lines(history, first)
     # The shop was still out, and nothing else showed that the two payments are one order's.
-    return ours.email != theirs.email
+    return ours.email != theirs.email or bool({ours.id, theirs.id} & history.evidence.anonymous)
 
 
 def _has_lines(history, one):

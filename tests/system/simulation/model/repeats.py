@@ -22,6 +22,7 @@ def doubles_of_staff(history):
         for other in history.by_staff:
             is_alike = (other.payment, other.cash) == (payout.payment, payout.amount)
             could_be_seen = other.made < one.during.began and other.cash_died > one.at
+            could_be_seen &= history.evidence.was_heard(other.told, one.during.began, one.at)
             is_recent = now < other.made + terms.DUPLICATE_WINDOW - ROUNDING
             was_asked = any(vote.ended > other.made for vote in one.votes)
             if is_alike and could_be_seen and is_recent and not was_asked:

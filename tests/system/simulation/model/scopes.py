@@ -76,7 +76,8 @@ def shut_out(history):
         if call.was_unauthenticated and _is_alive(evidence, call):
             yield f"{call.scoped_key} was refused while it lived"
         is_missing = call.error and call.error[0] == "NotFound"
-        if is_missing and _is_all_theirs(history, call) and _is_all_there(history, call):
+        is_theirs = _is_all_theirs(history, call) and _is_known_to_be(history, call)
+        if is_missing and is_theirs and _is_all_there(history, call):
             yield f"{call.scoped_key} was told of its own customer's: {call.refusal}"
 
 
@@ -135,14 +136,36 @@ def _named_in(call):
     return ids | _records_in(call)
 
 
-def _is_all_theirs(history, call):
-    """Credit with no payment is an address's, and a split of several people's is nobody's."""
+def _behind(history, call):
+    """The purchases and the tickets that it names, however indirectly."""
     purchases, tickets = _purchases_in(call), [call.ticket]
     for record in _records_in(call):
         purchases.append(_purchase_behind(history, record))
         if movement := history.evidence.movements.get(record):
             tickets.append(movement.origin.ticket)
             purchases += (purchase for purchase, _ in movement.origin.ticket.legs)
+    return purchases, tickets
+
+
+def _is_known_to_be(history, call):
+    """Only its processor's word makes a payment someone's, and a record keeps what it had then."""
+    evidence = history.evidence
+    made = {
+        one.id: one.origin for one in (*evidence.movements.values(), *evidence.returns.values())
+    }
+    start = min(one.began for one in (call, *(made[r] for r in _records_in(call) if r in made)))
+    return all(
+        evidence.was_heard(evidence.vouched[one.id], start, call.ended)
+        if one.id in evidence.vouched
+        else one.id not in evidence.anonymous
+        for one in _behind(history, call)[0]
+        if one
+    )
+
+
+def _is_all_theirs(history, call):
+    """Credit with no payment is an address's, and a split of several people's is nobody's."""
+    purchases, tickets = _behind(history, call)
     if call.customer.id and any(ticket and ticket.is_goodwill for ticket in tickets):
         return False
     return all(one in _owned(history.evidence) and call.customer.owns(one) for one in purchases)

@@ -3,6 +3,7 @@
 from tests.system.simulation.people.agents import Agents
 from tests.system.simulation.people.application import Application
 from tests.system.simulation.people.approvers import Approvers
+from tests.system.simulation.people.courier import Courier
 from tests.system.simulation.people.operators import Operators
 from tests.system.simulation.people.processors import Processors
 from tests.system.simulation.people.shopkeeper import Shopkeeper
@@ -25,7 +26,8 @@ class People:
         )
         self.strangers = Strangers(fleet, self.application)
         self.shopkeeper = Shopkeeper(fleet)
-        self.operators = Operators(fleet)
+        self.courier = Courier(fleet)
+        self.operators = Operators(fleet, self.courier)
 
     def actions(self, features, caps):
         """What they do in a run with these features and caps, and how often."""
@@ -65,6 +67,11 @@ class People:
             actions |= {self.application.end_key: 3}
         if features.clock_jumps:
             actions |= {operators.upset_clock: 9}
+        if "paypal" in features.processors:
+            actions |= {processors.lose_paypal_orders: 2}
+        if "adyen" in features.processors:
+            actions |= {self.courier.deliver: 10, self.courier.replay: 5, self.courier.forge: 3}
+            actions |= {operators.import_report: 2}
         if features.actions:
             support = self.support
             actions = {action: weight / 4 for action, weight in actions.items()}

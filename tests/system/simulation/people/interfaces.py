@@ -7,8 +7,11 @@ from gateway.domain.actions import Verb
 from gateway.domain.requests import Item, Leg, PaymentRef, RefundRequest
 from gateway.processors.stripe.actions import request_for
 from gateway.services import store_credit
+from gateway.web.proxy.adyen import params as adyen_params
+from gateway.web.proxy.paypal import params as paypal_params
 from gateway.web.proxy.stripe import params
 from tests.system.simulation import evidence as terms
+from tests.system.simulation.merchant import ADYEN_ACCOUNT
 
 
 async def submit(context, ticket, actor, key, named_by):
@@ -16,7 +19,9 @@ async def submit(context, ticket, actor, key, named_by):
     if ticket.kind == terms.STORE_CREDIT:
         order = _credit_order(ticket, key, named_by)
         return (await store_credit.issue(context, actor, order, "api")).outcome
-    if ticket.kind == terms.REFUND:
+    if ticket.is_by_sdk:
+        request = _sdk_refund(ticket, actor.name, key)
+    elif ticket.kind == terms.REFUND:
         request = _refund(ticket, actor.name, key, named_by)
     else:
         request = _stripe_credit(ticket, actor.name, key)
@@ -72,6 +77,18 @@ def _refund(ticket, agent, key, named_by):
         idempotency_key=key,
         **_words(ticket, reason=ticket.name),
     )
+
+
+def _sdk_refund(ticket, agent, key):
+    [(purchase, amount)] = ticket.legs
+    route = {"agent_id": agent, "processor_id": purchase.processor}
+    if purchase.processor == "paypal":
+        money = {"value": f"{amount // 100}.{amount % 100:02}", "currency_code": purchase.currency}
+        body = {"amount": money, "invoice_id": ticket.name}
+        return paypal_params.parse_refund(body, purchase.id, request_id=key, **route)
+    money = {"value": amount, "currency": purchase.currency}
+    body = {"amount": money, "merchantAccount": ADYEN_ACCOUNT, "reference": ticket.name}
+    return adyen_params.parse_refund(body, purchase.id, idempotency_key=key, **route)
 
 
 def _credit_order(ticket, key, named_by):

@@ -58,9 +58,13 @@ class Processors(Person):
             payout = self._rng.choice(live)
             side = self._upstream.sides[self._evidence.purchases[payout.payment].processor]
             completes = payout.state == "pending" and self._world.chance(0.6)
-            status = side.paid if completes else self._rng.choice(side.dead)
+            status = side.paid if completes else self._rng.choice(side.ways_to_die(payout))
             side.sandbox.set_refund_status(payout.refund_id, status)
             self._upstream.watch(side)
+
+    async def lose_paypal_orders(self):
+        status, seconds = self._rng.choice([404, 500]), self._rng.choice([1, 10, 900])
+        self._upstream.sides["paypal"].lose_orders(status, seconds)
 
     async def post_webhooks(self):
         world = self._world
