@@ -150,8 +150,11 @@ async def _get_ready(context: Context, account: ProcessorAccount, progress: Sync
 async def _check_lists_what_was_lost(
     context: Context, account: ProcessorAccount, progress: SyncCursor
 ) -> None:
-    """Until a late list reaches the last restore, what was sent before that counts in no cap."""
-    processor, now = context.processors[account.processor_id], context.clock()
+    """Until a late list reaches the last restore, what was sent before that counts in no cap.
+
+    A restore that seems to be in the future is waited for too, since this clock may be behind.
+    """
+    processor = context.processors[account.processor_id]
     if await context.ledger.read(restores.lost_period()):
         late = [name for name, one in context.processors.items() if isinstance(one, ListsLate)]
         await context.ledger.write(lambda tx: restores.share_out_loss(tx, late))
@@ -160,9 +163,6 @@ async def _check_lists_what_was_lost(
     context.readiness.kept_behind.pop(account, None)
     if (lost := await context.ledger.read(restores.lost_period(processor.id))) is None:
         return
-    if lost.end > now:  # By a clock that was wrong.
-        lost = Period(min(lost.start, now), now)
-        await context.ledger.write(lambda tx: restores.set_lost_period(tx, processor.id, lost))
     since = progress.synced_through if progress.synced_through < lost.end else lost.start
     if gaps := await processor.unlisted(Period(min(since, lost.end - _MOMENT), lost.end)):
         span = f"from {iso(gaps[0].start)} to {iso(gaps[-1].end)}, before the ledger was restored"

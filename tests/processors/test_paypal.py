@@ -195,8 +195,7 @@ class TestHistory:
         data(api.refund(late.add_capture(5000), 1000), 201)
         deployment.clock.advance(minutes=1)
         ledger = restore().runtime.context.ledger
-        by_a_clock_ahead = deployment.clock() + timedelta(days=400)
-        deployment.run(ledger.write(lambda tx: restores.note_loss(tx, by_a_clock_ahead)))
+        deployment.run(ledger.write(lambda tx: restores.note_loss(tx, deployment.clock())))
         deployment.start(wait=False)
         capture = late.add_capture(5000)
 

@@ -19,7 +19,6 @@ _HOUR, _DAY = 3600, 86400
 _CLOCK_ERRORS = (3, 40, 600, 2 * _HOUR, 7 * _HOUR, 26 * _HOUR, 3 * _DAY)
 # How long the manual says to wait, so that every refund is in its processor's list.
 _UNTIL_LISTED = 300
-_UNTIL_PAYPAL_LISTS = 3 * _HOUR
 # Before any sale, and within the three years that PayPal can search.
 _OPENED = datetime(2025, 12, 1, tzinfo=UTC)
 _ALERTED = """
@@ -80,11 +79,11 @@ class Operators(Person):
         await self._upstream.wait_until_idle()
         self._courier.decide_refunds()
         is_snapshot = self._may_be_snapshot(copy) and self._world.chance(0.3)
-        await asyncio.sleep(_UNTIL_PAYPAL_LISTS if is_snapshot else _UNTIL_LISTED)
+        await asyncio.sleep(_UNTIL_LISTED)
         self._disk.replace_with(copy)
         self._fleet.bookkeeper.note_restore(backed_up)
         self._world.note("operators", "restore a snapshot" if is_snapshot else "restore")
-        mark = store_credits.freeze_all if is_snapshot else restores.mark_restored
+        mark = _freeze_credit if is_snapshot else restores.mark_restored
         self._disk.transact(lambda tx: mark(tx, self._world.clock()))
         for agent, order in self._last_orders.items():
             self._disk.transact(self._carrying_out(order, agent))
@@ -95,8 +94,8 @@ class Operators(Person):
         """The ledger cannot tell that one was restored, so it ends no key and stops no resend."""
         features = self._world.features
         is_settled = all(row["state"] not in ("sending", "unknown") for row in copy["movements"])
-        is_waited_out = "paypal" in features.processors and "adyen" not in features.processors
-        return is_waited_out and is_settled and not features.scoped_keys
+        lists_late = not {"paypal", "adyen"}.isdisjoint(features.processors)
+        return lists_late and is_settled and not features.scoped_keys
 
     async def import_report(self):
         """Adyen's, of everything so far. If they are told to check the clock, they set it right."""
@@ -161,3 +160,9 @@ class Operators(Person):
             return told(record)
 
         await self._call("resolve", OPERATOR.name, work, terminal, subject=movement.id)
+
+
+def _freeze_credit(tx, now):
+    """As the command does."""
+    restores.note_loss(tx, now)
+    store_credits.freeze_all(tx, now)
