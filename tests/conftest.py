@@ -126,6 +126,13 @@ def paypal(deployment):
 
 
 @pytest.fixture
+def late_paypal(deployment):
+    """A PayPal whose search is as far behind as it may be."""
+    with PayPalSide(deployment, search_lag_seconds=3 * 3600) as side:
+        yield side
+
+
+@pytest.fixture
 def adyen(deployment):
     """Ask for it before `gateway`."""
     with AdyenSide(deployment) as side:

@@ -73,6 +73,8 @@ class Capabilities:
     reads_refunds: bool = False
     # How late a refund may appear in `list_refunds`, allowing for clocks that differ.
     list_lag: timedelta = timedelta(minutes=5)
+    # It is not known to give a refund's tag and payment wherever it tells of one.
+    may_omit_tag: bool = False
     cancels: bool = False
     has_connected_accounts: bool = False
     # For how long it surely remembers an idempotency key. With `None`, nothing is sent twice.

@@ -8,8 +8,10 @@ from functools import partial
 import pytest
 import requests
 
+from gateway.domain.time import iso
 from gateway.sandbox import PayPalSandbox, SandboxServer
 from gateway.sandbox.paypal import listing, routes
+from gateway.sandbox.paypal.errors import ApiError
 from gateway.sandbox.paypal.money import money
 from tests.helpers.deployment import AGENT
 
@@ -128,3 +130,15 @@ def change_search(monkeypatch, change):
     name = "GET /v1/reporting/transactions"
     changed = routes.ROUTES[name]._replace(handle=partial(change, listing.search))
     monkeypatch.setitem(routes.ROUTES, name, changed)
+
+
+def open_account_at(monkeypatch, moment):
+    """The search then refuses any period that starts earlier."""
+
+    def change(search, merchant, request):
+        if request.params["start_date"] < iso(moment):
+            message = "Data for the given start date is not available."
+            raise ApiError(404, name="INVALID_REQUEST", message=message)
+        return search(merchant, request)
+
+    change_search(monkeypatch, change)

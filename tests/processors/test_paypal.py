@@ -5,16 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from gateway.domain.time import Period, iso
+from gateway.domain.time import Period
 from gateway.ledger import restores
 from gateway.reconcile.report import reconcile
 from gateway.sandbox import CommitThenError, Delay, DropConnection, ErrorBeforeCommit
 from gateway.sandbox.paypal import records
-from gateway.sandbox.paypal.errors import ApiError
 from tests.helpers.api import data, error
 from tests.helpers.backups import back_up
 from tests.helpers.clock import eventually
-from tests.helpers.paypal import PayPalSide, change_search
+from tests.helpers.paypal import change_search, open_account_at
 
 TOKENS = "/v1/oauth2/token"
 HOURS = 3600
@@ -26,12 +25,6 @@ def rule(when):
 
 def tokens_asked_for(paypal):
     return sum(one.path == TOKENS for one in paypal.requests)
-
-
-@pytest.fixture
-def late(deployment):
-    with PayPalSide(deployment, search_lag_seconds=3 * HOURS) as side:
-        yield side
 
 
 class TestTokens:
@@ -127,8 +120,10 @@ class TestFacts:
         assert data(api.refund(second, fullRefund=True), 201)["amount"] == 3000
         assert data(api.refund(first, fullRefund=True), 201)["amount"] == 1000
 
-    def test_with_no_order_it_is_judged_only_while_nothing_is_hidden(self, late, api, gateway):
-        capture = late.add_capture(5000, email="ann@example.com", has_order=False)
+    def test_with_no_order_it_is_judged_only_while_nothing_is_hidden(
+        self, late_paypal, api, gateway
+    ):
+        capture = late_paypal.add_capture(5000, email="ann@example.com", has_order=False)
         assert (
             "lags by hours"
             in error(api.refund(capture, 1000), 503, "gateway_unavailable")["message"]
@@ -139,7 +134,7 @@ class TestFacts:
 
         assert gateway.record(paid["id"]).evaluation.payment.payer.email == "ann@example.com"
         assert "how much" in error(api.refund(capture, 500), 503, "gateway_unavailable")["message"]
-        assert late.paid() == [1000]
+        assert late_paypal.paid() == [1000]
 
     def test_what_credit_leaves_of_a_whole_currency_is_not_rounded(self, paypal, api, deployment):
         deployment.start(rates={"usd_per_unit": {"HUF": "0.003"}})
@@ -153,26 +148,28 @@ class TestFacts:
 
 
 class TestHistory:
-    def test_earlier_refunds_are_imported_through_the_search(self, late, api, deployment):
-        ann, now = late.add_customer("ann@example.com"), deployment.clock().timestamp()
+    def test_earlier_refunds_are_imported_through_the_search(self, late_paypal, api, deployment):
+        ann, now = late_paypal.add_customer("ann@example.com"), deployment.clock().timestamp()
         for days in (80, 45, 1):
-            old = late.add_capture(5000, customer=ann, created=now - 100 * 24 * HOURS)
-            late.add_refund(old, 100, created=now - days * 24 * HOURS)
+            old = late_paypal.add_capture(5000, customer=ann, created=now - 100 * 24 * HOURS)
+            late_paypal.add_refund(old, 100, created=now - days * 24 * HOURS)
         deployment.start(rules=[rule("customer.refunds_90d == 3")])
 
-        error(api.refund(late.add_capture(5000, customer=ann), 1000), 403, "refund_denied")
+        error(api.refund(late_paypal.add_capture(5000, customer=ann), 1000), 403, "refund_denied")
         assert deployment.alerts() == []
 
-    def test_an_outside_refund_is_found_once_the_search_has_it(self, late, gateway):
-        late.add_refund(late.add_capture(5000), 100)
+    def test_an_outside_refund_is_found_once_the_search_has_it(self, late_paypal, gateway):
+        late_paypal.add_refund(late_paypal.add_capture(5000), 100)
 
         assert gateway.pass_time(gateway.alerts, minutes=40) == ["refund.bypassed"]
 
-    def test_a_webhook_is_verified_by_paypal_and_does_not_wait_for_the_search(self, late, gateway):
-        late.add_refund(late.add_capture(5000), 100)
-        late.inject(ErrorBeforeCommit(500), path="*/verify-webhook-signature")
-        (event,) = late.take_events()
-        forged = late.sign(event, "anotherWebhook")
+    def test_a_webhook_is_verified_by_paypal_and_does_not_wait_for_the_search(
+        self, late_paypal, gateway
+    ):
+        late_paypal.add_refund(late_paypal.add_capture(5000), 100)
+        late_paypal.inject(ErrorBeforeCommit(500), path="*/verify-webhook-signature")
+        (event,) = late_paypal.take_events()
+        forged = late_paypal.sign(event, "anotherWebhook")
         assert gateway.http.post("/hooks/paypal", content=forged.body).status_code == 400
         statuses = [
             gateway.http.post(
@@ -182,31 +179,31 @@ class TestHistory:
         ]
         assert statuses == [503, 400]
 
-        late.put_back_events([event])
-        assert late.post_events() == [200]
+        late_paypal.put_back_events([event])
+        assert late_paypal.post_events() == [200]
         assert eventually(gateway.alerts) == ["refund.bypassed"]
 
     def test_after_a_restore_nothing_is_sent_until_the_search_has_passed_it(
-        self, late, api, deployment
+        self, late_paypal, api, deployment
     ):
         deployment.start(agent={"caps": {"daily": "15 USD"}})
         restore = back_up(deployment)
         deployment.clock.advance(minutes=1)
-        data(api.refund(late.add_capture(5000), 1000), 201)
+        data(api.refund(late_paypal.add_capture(5000), 1000), 201)
         deployment.clock.advance(minutes=1)
         ledger = restore().runtime.context.ledger
         deployment.run(ledger.write(lambda tx: restores.note_loss(tx, deployment.clock())))
         deployment.start(wait=False)
-        capture = late.add_capture(5000)
+        capture = late_paypal.add_capture(5000)
 
         assert "before the ledger was restored" in api.refund(capture, 1000).text
         deployment.clock.advance(hours=3, seconds=1)
 
         eventually(lambda: api.refund(capture, 1000).status_code == 403)
-        assert (late.paid(), deployment.reserved()) == ([1000], 1000)
+        assert (late_paypal.paid(), deployment.reserved()) == ([1000], 1000)
 
-    def test_reconcile_says_how_far_the_search_has_got(self, late, api, gateway):
-        data(api.refund(late.add_capture(5000), 1000), 201)
+    def test_reconcile_says_how_far_the_search_has_got(self, late_paypal, api, gateway):
+        data(api.refund(late_paypal.add_capture(5000), 1000), 201)
         now = gateway.clock()
         period = Period(now - timedelta(days=30), now + timedelta(minutes=5))
 
@@ -276,15 +273,7 @@ def test_an_empty_search_need_not_count_its_pages(paypal, api, deployment, monke
 
 
 def test_a_new_account_has_no_data_for_old_dates(paypal, api, deployment, monkeypatch):
-    opened = iso(deployment.clock() - timedelta(days=10))
-
-    def change(search, merchant, request):
-        if request.params["end_date"] < opened:
-            message = "Data for the given start date is not available."
-            raise ApiError(404, name="INVALID_REQUEST", message=message)
-        return search(merchant, request)
-
-    change_search(monkeypatch, change)
+    open_account_at(monkeypatch, deployment.clock() - timedelta(days=10))
     deployment.start(wait=False, rules=[rule("customer.refunds_30d >= 1")])
 
     data(api.refund(paypal.add_capture(5000, email="ann@example.com"), 1000), 201)
@@ -307,9 +296,52 @@ def test_a_refund_with_no_links_is_still_the_gateways(paypal, api, gateway, monk
     assert (answer.status_code, gateway.alerts()) == (201, [])
 
 
-def test_anothers_capture_that_cannot_be_judged_is_answered_as_missing(late, api, gateway):
-    others = late.add_capture(5000, email="ann@example.com", has_order=False)
+def test_anothers_capture_that_cannot_be_judged_is_answered_as_missing(late_paypal, api, gateway):
+    others = late_paypal.add_capture(5000, email="ann@example.com", has_order=False)
     made = data(api.post("/scoped-keys", email="bob@example.com"), 201)
     gateway.keys["bob"] = made["key"]
 
     assert api.refund(others, 100, by="bob").status_code == 404
+
+
+def test_a_search_that_refuses_everything_is_no_empty_history(paypal, api, deployment, monkeypatch):
+    ann = paypal.add_customer("ann@example.com")
+    then = deployment.clock().timestamp() - 5 * 24 * HOURS
+    paypal.add_refund(paypal.add_capture(5000, customer=ann, created=then), 500, created=then)
+    with monkeypatch.context() as patch:
+        open_account_at(patch, deployment.clock() + timedelta(days=9))
+        deployment.start(wait=False, rules=[rule("customer.refunds_30d >= 1")])
+        api.refund(paypal.add_capture(5000, customer=ann), 1000)
+
+    assert paypal.paid() == [500]
+
+
+def test_an_outside_refund_told_by_webhook_reaches_its_payer(paypal, api, deployment):
+    gateway = deployment.start(rules=[rule("customer.refunds_30d >= 1")])
+    ann = paypal.add_customer("ann@example.com")
+    capture = paypal.add_capture(5000, customer=ann)
+    order = capture["supplementary_data"]["related_ids"]["order_id"]
+    paypal.inject(ErrorBeforeCommit(403), method="GET", path=f"*/{order}", times=None)
+    paypal.add_refund(capture, 500)
+    paypal.post_events()
+    eventually(gateway.alerts)
+
+    api.refund(paypal.add_capture(5000, customer=ann), 1000)
+
+    assert paypal.paid() == [500]
+
+
+def test_a_cursor_loses_no_refund(paypal, api, gateway):
+    start = gateway.clock()
+    capture = paypal.add_capture(500_000, created=start.timestamp() - 70 * 24 * HOURS)
+    for age in (60, 30 * 24 * HOURS - 5):
+        paypal.add_refund(capture, 100, created=start.timestamp() - age)
+    gateway.clock.advance(microseconds=400)
+    processor, seen, cursor = gateway.runtime.context.processors["paypal"], [], None
+    while True:
+        page = gateway.run(processor.list_refunds(None, start - timedelta(days=45), None, cursor))
+        seen, cursor = seen + list(page.refunds), page.cursor
+        if not cursor:
+            break
+
+    assert len(seen) == 2

@@ -42,7 +42,10 @@ _MOST_VERIFYING = 8
 class PayPalProcessor:
     kind = "paypal"
     capabilities = Capabilities(
-        reads_refunds=True, list_lag=LAG + CLOCK_SKEW, key_lifetime=timedelta(days=44)
+        reads_refunds=True,
+        may_omit_tag=True,
+        list_lag=LAG + CLOCK_SKEW,
+        key_lifetime=timedelta(days=44),
     )
 
     def __init__(

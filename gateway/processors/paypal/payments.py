@@ -6,12 +6,12 @@ from datetime import UTC
 
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import Dispute, Payer, Payment, PaymentStatus
+from gateway.domain.payments import Dispute, Payer, Payment, PaymentStatus, ProcessorRefund
 from gateway.domain.states import PAID
 from gateway.processors.base import RemoteRefund, Unreadable, parsing
 from gateway.processors.paypal import objects, refunds
 from gateway.processors.paypal.api import Forbidden, PayPalApi
-from gateway.processors.paypal.transactions import LAG, Transactions
+from gateway.processors.paypal.transactions import Transactions
 from gateway.support.concurrency import both, gather_or_cancel
 
 _DISPUTES_A_PAGE = 50
@@ -71,34 +71,38 @@ class Payments:
 
         It is in its payer's history whatever else is hidden, as another app's payments are.
         """
-        remote, payment, payer = listed, None, None
+        remote, capture = listed, None
         with suppress(Forbidden):
             if found := await self.api.retrieve(objects.REFUNDS, listed.refund.id):
                 fresh = refunds.as_remote(found)
                 remote = replace(fresh, payment_id=fresh.payment_id or listed.payment_id)
-            if capture := await self.capture(remote.payment_id or ""):
-                payment, payer = self._bare(capture), await self.payer_of(capture)
+            capture = await self.capture(remote.payment_id or "")
         if remote.payment_id is None:
             return remote
-        if payment and not (payer or listed.payer) and self._is_too_new(payment):
-            raise ValueError("the search that names its payer lags by hours")
-        payment = payment or Payment(
+        stand_in = Payment(
             processor_id=self.processor_id,
             id=remote.payment_id,
             captured=remote.amount,
             refunded=Money(0, remote.amount.currency),
             created_at=remote.refund.created_at,
         )
-        return replace(remote, payment=replace(payment, payer=payer or listed.payer or Payer()))
+        payer = (capture and await self.payer_of(capture)) or await self._paid_to(remote.refund)
+        return replace(
+            remote, payment=replace(self._bare(capture) if capture else stand_in, payer=payer)
+        )
 
     async def payer_of(self, capture: objects.Capture) -> Payer | None:
-        if order := await self.order_of(capture):
-            return order.who_paid()
+        with suppress(Forbidden):
+            if order := await self.order_of(capture):
+                return order.who_paid()
         sale = await self.transactions.find(capture.id, capture.create_time)
         return sale.payer if sale else None
 
-    def _is_too_new(self, payment: Payment) -> bool:
-        return self.transactions.clock() - payment.created_at < 2 * LAG
+    async def _paid_to(self, refund: ProcessorRefund) -> Payer:
+        row = await self.transactions.find(refund.id, refund.created_at)
+        if row is None and refund.created_at > await self.transactions.refreshed_at():
+            raise ValueError("the search that names its payer lags by hours")
+        return row.payer if row else Payer()
 
     async def disputes_of(self, capture_id: str) -> list[objects.Dispute]:
         query = {"disputed_transaction_id": capture_id, "page_size": str(_DISPUTES_A_PAGE)}

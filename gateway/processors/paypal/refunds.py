@@ -1,7 +1,6 @@
 """Makes refunds, and reads them back."""
 
 import json
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -31,7 +30,7 @@ from gateway.support.http import NeverSent, NoAnswer
 
 MAX_REFERENCE_LENGTH = 127
 _PAGE_SIZE = 100
-_REFUNDS_ONLY = {"transaction_type": "T1107", "fields": "transaction_info,payer_info"}
+_REFUNDS_ONLY = {"transaction_type": "T1107", "fields": "transaction_info"}
 # The search's letters. `V` is a refund that was itself reversed.
 _STATUSES = {"S": "COMPLETED", "D": "FAILED", "V": "CANCELLED"}
 # A refusal releases the reservation, so only the errors that PayPal documents as one count.
@@ -146,5 +145,4 @@ def _as_listed(row: dict[str, Any]) -> RemoteRefund | None:
         "note_to_payer": info.transaction_note,
         "links": [up] if info.paypal_reference_id else None,
     }
-    remote = as_remote({name: value for name, value in refund.items() if value})
-    return replace(remote, payer=listed.payer)
+    return as_remote({name: value for name, value in refund.items() if value})

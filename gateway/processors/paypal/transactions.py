@@ -85,11 +85,11 @@ class Transactions:
 
     async def refreshed_at(self) -> datetime:
         """The search has everything up to then."""
-        for start in (self.clock() - _DAY, self.clock() - LONGEST):
-            page = await self._page(Period(start, start + _SECOND), {}, 100)
-            if isinstance(page, _Page) and page.last_refreshed_datetime:
-                return page.last_refreshed_datetime
-        return self.clock() - LAG
+        # Only an answer says so, and none is given for a time that it has not reached.
+        for age in (LAG + CLOCK_SKEW, _DAY, LONGEST):
+            if page := await self._at(self.clock() - age):
+                return page.last_refreshed_datetime or self.clock() - age
+        raise ValueError("its search has no data yet, as for an account or an app that is new")
 
     async def find(self, transaction_id: str, made_at: datetime) -> Transaction | None:
         around = Period(made_at - _DAY, made_at + _DAY)
@@ -110,6 +110,7 @@ class Transactions:
         if until is None:
             # By PayPal's own clock too, in case ours is behind.
             until = max(self.clock(), await self.refreshed_at()) + CLOCK_SKEW
+        until += timedelta(microseconds=-until.microsecond % 10**6)  # As a cursor can hold it.
         while until > since:
             window = await self._window(
                 Period(max(since, until - length), until), filters, page_size
@@ -121,8 +122,10 @@ class Transactions:
         """The end of the period. PayPal promises no order, so it is cut down to fit one page."""
         page, length = await self._page(period, filters, size), period.end - period.start
         match page:
-            case _Refusal.NO_DATA if length <= _DAY:
-                return Window(period, [], _DAY)
+            case _Refusal.NO_DATA:
+                if start := await self._start_of_data(period):
+                    return await self._window(Period(start, period.end), filters, size)
+                return Window(period, [], LONGEST)
             case _Page() if page.total_pages <= 1 or length <= _SECOND:
                 rows = page.transaction_details
                 for number in range(2, page.total_pages + 1):
@@ -139,6 +142,19 @@ class Transactions:
         shorter = max(_SECOND, length / parts // _SECOND * _SECOND)
         return await self._window(Period(period.end - shorter, period.end), filters, size)
 
+    async def _start_of_data(self, refused: Period) -> datetime | None:
+        """`None` if it is all after what the search has reached, or all before the account."""
+        low, high = refused.start, min(refused.end - _SECOND, await self.refreshed_at())
+        if high <= low or not await self._at(high):
+            return None
+        while (middle := (low + (high - low) / 2).replace(microsecond=0)) > low:
+            low, high = (low, middle) if await self._at(middle) else (middle, high)
+        return high
+
+    async def _at(self, moment: datetime) -> _Page | None:
+        page = await self._page(Period(moment, moment + _SECOND), {}, 100)
+        return page if isinstance(page, _Page) else None
+
     async def _page(
         self, period: Period, filters: Mapping[str, str], size: int, number: int = 1
     ) -> _Page | _Refusal:
@@ -150,4 +166,7 @@ class Transactions:
             return _Refusal.TOO_LARGE
         if reply.status == 404 and "INVALID_REQUEST" in codes:
             return _Refusal.NO_DATA
-        return _Page.model_validate(document(reply))
+        page = _Page.model_validate(document(reply))
+        if len(page.transaction_details) >= size and "total_pages" not in page.model_fields_set:
+            raise ValueError("a full page that does not say whether there are more")
+        return page

@@ -95,8 +95,7 @@ def test_a_few_refunds_among_many_sales_are_sought_by_id(paypal, audit):
     for n in range(3000):
         paypal.add_capture(100, created=ago(1) - n * DAY / 100)
     assert audit()["wouldHold"]["refunds"] == 2
-    searches = [one.params for one in paypal.requests if "fields" in one.params]
-    assert sum("transaction_type" not in asked for asked in searches) < 10
+    assert sum("payer_info" in one.params.get("fields", "") for one in paypal.requests) < 10
 
 
 def test_max_refunds_keeps_the_newest(paypal, audit):
