@@ -30,7 +30,7 @@ _TO_CHECK = (
     "Agents: freeze again any that was frozen.",
     "Holds: one that was decided is open again. See `approvals list`.",
     "Returns: enter again those that were opened, received or inspected.",
-    "Disputes: a processor that cannot be read will not tell again of those that it told of.",
+    "A processor that cannot be read: look there for new disputes, and refunds not yet booked.",
     "Personal data: repeat each `customers erase`.",
 )
 _HEADINGS = {

@@ -12,10 +12,13 @@ _ABOUT = "SELECT event_id, entry FROM notebooks WHERE processor_id = ? AND subje
 EVERY_ROW = "SELECT processor_id, subject, event_id, entry FROM notebooks"
 
 
-def copy_in(tx: Transaction, rows: Sequence[Row]) -> None:
-    """From another copy of this ledger."""
-    for row in rows:
-        tx.execute(_ADD, [row["processor_id"], row["subject"], row["event_id"], row["entry"]])
+def copy_in(tx: Transaction, rows: Sequence[Row]) -> set[str]:
+    """From another copy of this ledger. Returns the processors that gained any."""
+    return {
+        row["processor_id"]
+        for row in rows
+        if tx.execute(_ADD, [row["processor_id"], row["subject"], row["event_id"], row["entry"]])
+    }
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from gateway.domain.states import IN_DOUBT
 from gateway.domain.time import Period, from_millis, to_millis
-from gateway.ledger import journal, scoped_keys, store_credits
+from gateway.ledger import journal, scoped_keys, store_credits, sync_cursors
 from gateway.ledger.db import copies, sql
 from gateway.ledger.db.sql import Query, Transaction
 
@@ -49,9 +49,10 @@ def note_loss(tx: Transaction, now: datetime) -> None:
 
 
 def share_out_loss(tx: Transaction, processor_ids: Iterable[str]) -> None:
-    """A processor that joins the config after this has lost nothing."""
+    """To these, and any that the ledger has read. One that is new after this has lost nothing."""
     if lost := tx.read(lost_period()):
-        for processor_id in processor_ids:
+        read = {account.processor_id for account in tx.read(sync_cursors.read_all())}
+        for processor_id in sorted(read.union(processor_ids)):
             earlier = tx.read(lost_period(processor_id)) or lost
             set_lost_period(tx, processor_id, Period(min(earlier.start, lost.start), lost.end))
         set_lost_period(tx, None, None)

@@ -47,6 +47,14 @@ def start(tx: Transaction, account: ProcessorAccount, is_live: bool, now: dateti
     )
 
 
+def import_again(tx: Transaction, processor_id: str, now: datetime) -> None:
+    tx.execute(
+        """UPDATE feeds SET started_at = ?, import_cursor = NULL, imported = 0, imported_at = NULL
+           WHERE processor_id = ?""",
+        [to_millis(now), processor_id],
+    )
+
+
 def note_imported(
     tx: Transaction,
     account: ProcessorAccount,

@@ -18,6 +18,8 @@ from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
 from gateway.processors.event_store import QUIET_SPELL, TIME_TO_TELL, USUAL_LAG, UsesEventStore
 from gateway.reconcile import listing
 
+_NEVER_SENT = (State.DENIED, State.EXPIRED, State.REJECTED)
+
 
 class Problem(StrEnum):
     MISSING_FROM_LEDGER = "missing_from_ledger"
@@ -273,6 +275,9 @@ async def _problem(
     if row.amount != refund.amount and not is_part:
         detail = f"the ledger says {row.amount}, the processor {refund.amount}"
         return Problem.AMOUNT_DIFFERS, row.id, detail
+    # A hold that a restore brought back may have ended by itself, before its refund was seen.
+    if row.state in _NEVER_SENT and refund.state not in PAID:
+        return None
     # The rest of a note stands, whatever becomes of its refund.
     if row.state is not (State.SUCCEEDED if is_part and refund.state not in PAID else refund.state):
         detail = f"the ledger says {row.state}, the processor {refund.state}"

@@ -156,8 +156,7 @@ async def _check_lists_what_was_lost(
     """
     processor = context.processors[account.processor_id]
     if await context.ledger.read(restores.lost_period()):
-        late = [name for name, one in context.processors.items() if isinstance(one, ListsLate)]
-        await context.ledger.write(lambda tx: restores.share_out_loss(tx, late))
+        await context.ledger.write(lambda tx: restores.share_out_loss(tx, context.processors))
     if not isinstance(processor, ListsLate):
         return
     context.readiness.kept_behind.pop(account, None)

@@ -82,6 +82,8 @@ class Findings:
     # The first thing that could not be read, or that did not verify.
     damage: str | None = None
     losses: list[Loss] = field(default_factory=list)
+    # Both are copies of one ledger, so their keyed hashes agree.
+    is_same_ledger: bool = False
     # These can be put back, since each only takes away from what may be spent or sent.
     frozen_agents: list[str] = field(default_factory=list)
     redemptions: list[tuple[str, store_credits.Keyed]] = field(default_factory=list)
@@ -109,10 +111,10 @@ def find(backup: Snapshot, open_replaced: Opener, signer: Signer | None) -> Find
 
 
 def _journal(backup: Snapshot, replaced: Snapshot, findings: Findings) -> None:
-    shared = _last_shared_entry(backup, replaced)
     secret = "SELECT value FROM ledger_values WHERE name = 'payer_secret'"
-    is_same_ledger = _values(backup, secret) == _values(replaced, secret)
-    if shared < _length(backup) or not is_same_ledger:
+    findings.is_same_ledger = _values(backup, secret) == _values(replaced, secret)
+    shared = _last_shared_entry(backup, replaced)
+    if shared < _length(backup) or not findings.is_same_ledger:
         findings.replaced = Replaced.DIVERGED
     elif copies.is_unopened_copy(replaced):
         findings.replaced = Replaced.RESTORED

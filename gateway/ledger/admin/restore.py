@@ -7,7 +7,7 @@ it replaces, and marked as restored. Only then does it take that ledger's place,
 import asyncio
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -30,7 +30,7 @@ from gateway.ledger.admin.backup import write_copy
 from gateway.ledger.admin.losses import Findings, Opener, Replaced
 from gateway.ledger.admin.verification import Report, verify
 from gateway.ledger.db import connection, sqlite, sqlite_file, sqlite_swap
-from gateway.ledger.db.sql import Engine, LedgerError, Snapshot, Transaction
+from gateway.ledger.db.sql import Engine, LedgerError, Row, Snapshot, Transaction
 from gateway.support.signing import Signer
 
 _ROWS_AT_ONCE = 5000
@@ -169,6 +169,7 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
             findings = Findings(Replaced.MISSING)
 
     def write(tx: Transaction) -> int:
+        restores.note_loss(tx, order.now)  # While the journal still ends where the backup does.
         put_back(tx, findings, order.actor, order.now)
         if order.signer:  # Or the restored ledger would not verify until it had been served.
             signing_keys.register(tx, order.signer, order.now, None)
@@ -178,8 +179,8 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
 
     async def migrate_and_write() -> tuple[int, dict[str, datetime]]:
         async with sqlite.open_engine(draft) as engine:
-            if open_replaced and findings.replaced in (Replaced.DESCENDANT, Replaced.RESTORED):
-                await _keep_what_was_told(engine, open_replaced)
+            if open_replaced and findings.is_same_ledger:
+                await _keep_what_was_told(engine, open_replaced, order.now)
             return await engine.write(lambda tx: (write(tx), _synced_through(tx)))
 
     frozen, synced = asyncio.run(migrate_and_write())
@@ -194,12 +195,22 @@ def _prepare(order: Order, draft: Path, open_replaced: Opener | None) -> Restore
     )
 
 
-async def _keep_what_was_told(engine: Engine, open_replaced: Opener) -> None:
-    """A processor that cannot be read does not send its webhooks again."""
-    with open_replaced() as replaced:
+async def _keep_what_was_told(engine: Engine, open_replaced: Opener, now: datetime) -> None:
+    """As much as can be read, since a processor that cannot be asked will not say it again."""
+
+    def copy(tx: Transaction, rows: Sequence[Row]) -> None:
+        for processor_id in event_store.copy_in(tx, rows):
+            sync_cursors.import_again(tx, processor_id, now)
+
+    for batch in _told_to(open_replaced):
+        await engine.write(partial(copy, rows=batch))
+
+
+def _told_to(open_replaced: Opener) -> Iterator[list[Row]]:
+    with suppress(LedgerError), open_replaced() as replaced:
         rows = iter(replaced.rows(event_store.EVERY_ROW))
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
-            await engine.write(partial(event_store.copy_in, rows=batch))
+            yield batch
 
 
 def _synced_through(tx: Transaction) -> dict[str, datetime]:
