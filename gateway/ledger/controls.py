@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from gateway.domain.events import EventType
+from gateway.domain.payments import Payment
 from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import journal, outbox
 from gateway.ledger.db import sql
@@ -60,6 +61,18 @@ def risk_marks_of(payer_key: str) -> Query[list[RiskMark]]:
     return Query(
         "SELECT kind, payment_id FROM risk_marks WHERE payer_key = ?",
         [payer_key],
+        sql.each(lambda row: RiskMark(row["kind"], row["payment_id"])),
+    )
+
+
+def risk_marks_on(payment: Payment, payer_key: str) -> Query[list[RiskMark]]:
+    """Its payer's. A hashed one's main key changes with what has been told, so any will do."""
+    if (hashed := payment.payer.hashed) is None:
+        return risk_marks_of(payer_key)
+    return Query(
+        """SELECT DISTINCT kind, payment_id FROM risk_marks
+           WHERE payer_key IN (?, ?, ?) OR payment_id = ?""",
+        [hashed.customer, hashed.email, hashed.card, payment.id],
         sql.each(lambda row: RiskMark(row["kind"], row["payment_id"])),
     )
 

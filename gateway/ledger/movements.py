@@ -136,14 +136,9 @@ def is_sending(movement_id: str) -> Query[bool]:
     return Query("SELECT 1 FROM movements WHERE id = ? AND state = 'sending'", [movement_id], bool)
 
 
-def may_be_making(payment_id: str, refund: Money) -> Query[bool]:
-    """A send is under way that could be behind this refund: of its amount, or a credit note."""
-    return Query(
-        """SELECT 1 FROM movements
-           WHERE payment_id = ? AND (kind = ? OR amount = ?) AND state = 'sending'""",
-        [payment_id, Kind.CREDIT_NOTE, refund.minor],
-        bool,
-    )
+def is_sending_credit_note(payment_id: str) -> Query[bool]:
+    statement = "SELECT 1 FROM movements WHERE payment_id = ? AND kind = ? AND state = 'sending'"
+    return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
 
 
 def paid_between(

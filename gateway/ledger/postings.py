@@ -249,20 +249,12 @@ def set_line_claims(tx: Transaction, movement: Movement, claims: Iterable[LineCl
 
 
 def change_payer(tx: Transaction, payment: Payment, payer_key: str, email_key: str | None) -> None:
-    """What a payment has been given, and its risk marks, join another history."""
+    """What a payment has been given joins another history."""
     tx.execute(
         """UPDATE movements SET payer_key = ?, email_key = ?
            WHERE payment_id = ? AND processor_id = ?""",
         [payer_key, email_key, payment.id, payment.processor_id],
     )
-    tx.execute(
-        """INSERT INTO risk_marks (payer_key, kind, payment_id, marked_at, actor, reason)
-           SELECT ?, kind, payment_id, marked_at, actor, reason FROM risk_marks WHERE payment_id = ?
-           ON CONFLICT DO NOTHING""",
-        [payer_key, payment.id],
-    )
-    statement = "DELETE FROM risk_marks WHERE payment_id = ? AND payer_key <> ?"
-    tx.execute(statement, [payment.id, payer_key])
 
 
 def link_order(tx: Transaction, processor_id: str, payment_id: str, order_key: str) -> None:

@@ -90,7 +90,7 @@ def _build_cases(
     claim_digest = formats.claim_digest(request)
     for leg in legs:
         snapshot, payment = leg.snapshot, leg.snapshot.payment
-        marks = tx.read(controls.risk_marks_of(snapshot.payer_key))
+        marks = tx.read(controls.risk_marks_on(payment, snapshot.payer_key))
         processor = context.processors.get(payment.processor_id)
         cases.append(
             Case(

@@ -305,19 +305,11 @@ def _add(
     elif remote.credit:
         if not tag:
             _add_external(tx, context, account, remote)
-    elif _may_be_under_way(tx, remote, movement):
+    elif payment and tx.read(movements.is_sending_credit_note(payment.id)):
         return IngestResult.TOO_SOON
     elif refund.amount.minor > 0:
         _add_external(tx, context, account, remote)
     return IngestResult.ADDED
-
-
-def _may_be_under_way(tx: Transaction, remote: RemoteRefund, tagged: Movement | None) -> bool:
-    """A webhook can overtake the answer, and may lack the tag or the payment."""
-    if tagged and tagged.state is State.SENDING:
-        return True
-    payment = remote.payment
-    return bool(payment and tx.read(movements.may_be_making(payment.id, remote.amount)))
 
 
 def _could_have_made(movement: Movement, account: ProcessorAccount, remote: RemoteRefund) -> bool:

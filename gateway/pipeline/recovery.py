@@ -259,9 +259,10 @@ async def _resolve_as_rejected(
 ) -> RequestRecord:
     processor, refund_id = context.processors[movement.processor_id], movement.processor_refund_id
     assert isinstance(processor, UsesEventStore)
-    assert movement.sent_at is not None
+    assert movement.resolved_at is not None  # When it was acknowledged.
     assert refund_id is not None
-    if movement.sent_at <= context.clock() < (due := movement.sent_at + TIME_TO_TELL):
+    due = movement.resolved_at + TIME_TO_TELL
+    if movement.resolved_at - CLOCK_SKEW <= context.clock() < due:
         raise Conflict(f"Word of {movement.id} may be on its way. Try again after {iso(due)}.")
     told = await processor.read_refund(refund_id, movement.account)
     if told and told.refund.state is State.SUCCEEDED:

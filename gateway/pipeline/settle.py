@@ -190,7 +190,7 @@ def apply_processor_status(
     """Bring a movement into line with its refund at the processor, whatever state it was in."""
     now, state = context.clock(), refund.state
     is_new_to_us = movement.processor_refund_id is None
-    if is_new_to_us and (movement.state is not State.SENDING or not _is_whole_refund(movement)):
+    if is_new_to_us and _may_have_passed_as_external(context, movement):
         withdraw_external(tx, movement.processor_id, refund.id, now)
         controls.close_alert(tx, EventType.REFUND_UNRESOLVED, movement.id, actor, now)
     if movement.state in PAID and state not in PAID and refund.amount.minor < movement.amount.minor:
@@ -232,6 +232,13 @@ def apply_processor_status(
     elif movement.state in PAID and state is State.FAILED:
         alert(tx, context, EventType.REFUND_FAILED_LATE, record, movement.id)
     return record
+
+
+def _may_have_passed_as_external(context: Context, movement: Movement) -> bool:
+    if movement.state is not State.SENDING or not _is_whole_refund(movement):
+        return True
+    processor = context.processors.get(movement.processor_id)
+    return processor is None or processor.capabilities.may_omit_tag
 
 
 def _is_whole_refund(movement: Movement) -> bool:

@@ -17,6 +17,11 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 _DAY = timedelta(days=1)
 
 
+def _is_flagged(case: Case) -> bool | None:
+    hashed = case.payment.payer.hashed
+    return None if hashed and hashed.is_contested and not case.flags else case.flags > 0
+
+
 def _days_since(moment: datetime | None, case: Case) -> float | None:
     return (case.now - moment) / _DAY if moment else None
 
@@ -171,7 +176,7 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: Their other payments seen disputed.
     "customer.past_disputes": (float, lambda case: float(case.past_disputes)),
     #: The customer or the payment was flagged.
-    "customer.flagged": (bool, lambda case: case.flags > 0),
+    "customer.flagged": (bool, _is_flagged),
     #: From 0 to 100.
     "risk.score": (float, lambda case: float(assess_risk(case).score)),
     #: `low`, `medium`, `high` or `critical`.

@@ -55,7 +55,7 @@ class UsesEventStore(Protocol):
         """Called before anything but `probe`, which has to work with no ledger."""
 
     async def take_as_rejected(self, movement: Movement) -> None:
-        """On an operator's word, for a pending refund. The processor's own would overrule it."""
+        """On an operator's word, for a pending refund. Word that it was paid overrules it."""
 
 
 class BadReport(InvalidRequest):

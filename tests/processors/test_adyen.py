@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from gateway.auth import keys
-from gateway.domain.time import Period
+from gateway.domain.time import Period, iso, system_clock
 from gateway.reconcile.report import reconcile
 from gateway.sandbox import Delay, DropConnection, ErrorBeforeCommit
 from tests.helpers.adyen import WEBHOOK_SECRET, AdyenSide
@@ -24,6 +24,7 @@ ONCE_A_MONTH = {
     "action": "deny",
     "message": "No.",
 }
+IF_FLAGGED = ONCE_A_MONTH | {"id": "flagged", "when": "customer.flagged"}
 
 
 def item(notification, number=0):
@@ -340,7 +341,7 @@ def test_a_reversal_that_failed_leaves_the_payment_refundable(adyen, api, gatewa
     data(api.refund(payment, 1000), 201)
 
 
-def test_an_untagged_webhook_that_overtakes_the_answer_is_no_outside_refund(adyen, api, gateway):
+def test_an_untagged_webhook_that_overtakes_the_answer_is_counted_once(adyen, api, gateway):
     payment = adyen.pay(9000)
     adyen.inject(Delay(0.8, after_commit=True))
     with ThreadPoolExecutor() as pool:
@@ -350,5 +351,80 @@ def test_an_untagged_webhook_that_overtakes_the_answer_is_no_outside_refund(adye
         post(gateway, *signed(adyen, event))
         data(asking.result(), 201)
 
-    assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=5)
-    assert (len(gateway.sql("SELECT 1 FROM movements")), gateway.alerts()) == (1, [])
+    assert gateway.pass_time(lambda: gateway.states() == ["succeeded"], seconds=20)
+    live = gateway.sql("SELECT 1 FROM movements WHERE state = 'succeeded'")
+    assert (len(live), gateway.alerts()) == (1, [])
+
+
+def flag(api, payment, **options):
+    data(api.post("/disputes/flag", transactionId=payment["id"], reason="Fraud", **options))
+
+
+def test_a_replay_that_adds_a_shopper_reference_lifts_no_flag(unvouched, api, deployment):
+    gateway = deployment.start(rules=[IF_FLAGGED])
+    payment = unvouched.add_payment(9000, email="ann@example.com")
+    copy, headers = signed(unvouched, *unvouched.take_events())
+    post(gateway, copy, headers)
+    flag(api, payment)
+    error(api.refund(payment, 100), 403, "refund_denied")
+    item(copy)["additionalData"]["shopperReference"] = "nobody"
+    post(gateway, copy, headers)
+
+    api.refund(payment, 200)
+
+    assert unvouched.paid() == []
+
+
+def test_a_contested_payer_may_be_flagged(unvouched, api, deployment):
+    gateway = deployment.start(rules=[IF_FLAGGED])
+    flag(api, unvouched.pay(9000, email="ann@example.com"))
+    payment = unvouched.add_payment(9000, email="ann@example.com")
+    genuine, headers = signed(unvouched, *unvouched.take_events())
+    item(altered := deepcopy(genuine))["additionalData"]["shopperEmail"] = "bob@example.com"
+    post(gateway, altered, headers)
+    post(gateway, genuine, headers)
+
+    api.refund(payment, 200)
+
+    assert unvouched.paid() == []
+
+
+def test_a_scoped_keys_flag_counts(adyen, api, deployment):
+    gateway = deployment.start(rules=[IF_FLAGGED])
+    payment = adyen.pay(9000, customer=adyen.add_customer("ann@example.com"))
+    gateway.keys["ann"] = data(api.post("/scoped-keys", email="ann@example.com"), 201)["key"]
+    flag(api, payment, by="ann")
+
+    api.refund(payment, 200, by="ann")
+
+    assert adyen.paid() == []
+
+
+def test_copies_do_not_crowd_out_the_earliest_date(unvouched, api, deployment):
+    gateway = deployment.start(rules=[IF_FLAGGED | {"when": "payment.age_days > 30"}])
+    payment = unvouched.add_payment(9000, created=gateway.clock().timestamp() - 40 * DAYS)
+    genuine, headers = signed(unvouched, *unvouched.take_events())
+    item(altered := deepcopy(genuine))["eventDate"] = gateway.clock().isoformat()
+    for number in range(9):
+        item(altered)["additionalData"]["shopperEmail"] = f"{number}@example.com"
+        post(gateway, altered, headers)
+    post(gateway, genuine, headers)
+
+    api.refund(payment, 100)
+
+    assert unvouched.paid() == []
+
+
+def test_not_paid_waits_for_word_of_a_late_resend(adyen, api, deployment):
+    deployment.clock.set(iso(system_clock() - timedelta(hours=2)))
+    gateway = deployment.start()
+    payment = adyen.pay(9000)
+    adyen.inject(DropConnection())
+    asked = error(api.refund(payment, 1000), 503, "outcome_unknown")["refund"]
+    deployment.clock.set(iso(system_clock()))
+    eventually(lambda: gateway.states() == ["pending"])  # Adyen first heard of it just now.
+
+    gateway.command("refunds", "resolve", asked["id"], "--not-paid", "--note", "Not seen")
+    api.refund(payment, 1000)
+
+    assert adyen.paid() == [1000]

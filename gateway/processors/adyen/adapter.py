@@ -55,7 +55,9 @@ _SHOPPER_UNSIGNED = (
 class AdyenProcessor:
     kind = "adyen"
     # Adyen keeps a key for at least seven days.
-    capabilities = Capabilities(reads_refunds=True, key_lifetime=timedelta(days=6, hours=23))
+    capabilities = Capabilities(
+        reads_refunds=True, may_omit_tag=True, key_lifetime=timedelta(days=6, hours=23)
+    )
     store: AdyenStore
 
     def __init__(
@@ -227,18 +229,19 @@ class AdyenProcessor:
     async def read_webhook(
         self, headers: Mapping[str, str], body: bytes, secret: str, url: str, now: datetime
     ) -> list[RefundEvent]:
-        events: list[Event] = []
+        events: list[Event | None] = []
         refund_ids: list[tuple[str, str]] = []
         for event in self._webhooks.read(headers, body, secret, now, self.store.entries.payer_key):
             if event.step is Step.AUTHORISED:
                 lifecycle = await self.store.lifecycle(event.payment)
-                event = lifecycle.as_new_version(event)
+                events.append(lifecycle.as_new_version(event))
                 # Any that were told of first can now join their payer's history.
-                refund_ids += ((event.id, one) for one in lifecycle.refund_references)
-            elif event.step in OF_A_REFUND:
-                refund_ids.append((event.id, event.reference))
+                refund_ids += ((event.step, one) for one in lifecycle.refund_references)
+                continue
             events.append(event)
-        await self.store.add(events)
+            if event.step in OF_A_REFUND:
+                refund_ids.append((event.id, event.reference))
+        await self.store.add(list(filter(None, events)))
         return [RefundEvent(event_id=why, account=None, refund_id=one) for why, one in refund_ids]
 
     async def probe(self, accounts: Sequence[str] = ()) -> list[Probe]:

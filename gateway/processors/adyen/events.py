@@ -74,7 +74,7 @@ class Event(BaseModel, frozen=True):
     customer: str | None = None
     email: str | None = None
     card: str | None = None
-    # Above 0, it repeats what was signed before, with other words beside that.
+    # How many deliveries of this authorisation, with other unsigned fields, were kept before it.
     version: int = 0
 
     @property
@@ -83,10 +83,10 @@ class Event(BaseModel, frozen=True):
 
     @property
     def id(self) -> str:
-        """A webhook's depends on what is signed, so that a replay replaces nothing."""
-        if self.is_from_report:
+        """But for an authorisation's versions, a webhook's depends only on what is signed."""
+        if self.is_from_report or self.step is Step.AUTHORISED:
             return digest(self.model_dump(mode="json", exclude_defaults=True))[:32]
-        return f"{self.step}:{self.reference}:{self.value}:{self.version}"
+        return f"{self.step}:{self.reference}:{self.value}"
 
 
 def hashed_payer(

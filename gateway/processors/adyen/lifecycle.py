@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from datetime import UTC
+from datetime import UTC, timedelta
 
 from gateway.domain.money import Money, total
 from gateway.domain.payments import (
@@ -78,7 +78,7 @@ class Lifecycle:
         sure = [event for event in named if event.is_verified]
         if not named:
             return Payer()
-        best = sure or named
+        best = sure or named[:1]
         differ = any(
             len(set(said) - {None}) > 1 for said in zip(*(e.payer for e in named), strict=True)
         )
@@ -91,19 +91,18 @@ class Lifecycle:
         )
         return Payer(hashed=hashed)
 
-    def as_new_version(self, told: Event) -> Event:
+    def as_new_version(self, told: Event) -> Event | None:
         """An authorisation that differs from those heard before is kept beside them.
 
         Either may be the forged one. So the earliest date counts, and two payers count as none.
         """
         known = [e for e in self._of(Step.AUTHORISED) if not e.is_from_report]
-        is_heard = any(
-            (e.payer, e.is_verified) == (told.payer, told.is_verified) and e.at <= told.at
-            for e in known
-        )
-        if is_heard or (self._is_flooded() and not told.is_verified):
-            return told
-        return told.model_copy(update={"version": len(known)})
+        alike = [e for e in known if (e.payer, e.is_verified) == (told.payer, told.is_verified)]
+        if self._is_flooded() and not told.is_verified:
+            is_news = all(told.at < event.at - timedelta(days=1) for event in known)
+        else:
+            is_news = all(told.at < event.at for event in alike)
+        return told.model_copy(update={"version": len(known)}) if is_news else None
 
     def _is_flooded(self) -> bool:
         return any(event.version >= _MOST_VERSIONS for event in self._events)

@@ -22,6 +22,8 @@ def between(evidence, payouts, rows):
                 yield f"{key} moved money, and is not in the ledger"
         elif key in forgotten and row["state"] not in PAID and not row["processor_refund_id"]:
             continue  # The ledger has lost Adyen's acknowledgement too, and nothing was paid.
+        elif row["state"] in ("expired", "rejected", "denied") and theirs["state"] not in PAID:
+            continue  # A restore lost its approval, and it ended before its refund was seen to die.
         elif differences := {k: (v, row[k]) for k, v in theirs.items() if v != row[k]}:
             yield f"{key} differs, as (paid, recorded): {differences}"
     for row in unmatched.values():

@@ -45,6 +45,9 @@ def too_frequent(history):
             for other, theirs in refunds
             if other.payout.made < one.at < other.payout.died and other.at < one.at
             if is_same_customer(purchase, theirs)
+            # A split that is asked for again takes the legs that were paid as its own.
+            if theirs is purchase
+            or not (one.ticket and (theirs, other.payout.amount) in one.ticket.legs)
         ]
         if len(earlier) >= evidence.frequent and not one.votes:
             yield f"{one.payout.id} was paid with no person, though its customer had had {earlier}"
