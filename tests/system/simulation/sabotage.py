@@ -8,7 +8,6 @@ from unittest.mock import AsyncMock, Mock, patch
 
 from gateway.domain.actions import Gift
 from gateway.domain.decisions import ALREADY_GIVEN, UNPRICED, UNUSED_TIME_GIVEN
-from gateway.domain.ids import digest
 from gateway.domain.payments import Payer, PaymentStatus
 from gateway.domain.scopes import CustomerScope
 from gateway.domain.standing import UNVERIFIED, Balance, Standing
@@ -20,7 +19,7 @@ from gateway.pipeline import ownership, pricing, recovery
 from gateway.policy import action_checks, caps
 from gateway.processors.adyen import webhooks as adyen_webhooks
 from gateway.processors.adyen.api import AdyenApi
-from gateway.processors.adyen.events import Event, Step
+from gateway.processors.adyen.events import Step
 from gateway.processors.adyen.lifecycle import Lifecycle
 from gateway.processors.base import NotSent, Unknown
 from gateway.processors.paypal.api import PayPalApi
@@ -323,8 +322,14 @@ def _every_item():
 
 
 def _replays():
-    """An item that comes again with other unsigned fields is another event."""
-    return patch.object(Event, "id", property(lambda event: digest(event.model_dump_json())))
+    """An authorisation that comes again with another shopper takes the place of the first."""
+    as_new_version = Lifecycle.as_new_version
+
+    def as_first(lifecycle, told):
+        new = as_new_version(lifecycle, told)
+        return new and new.model_copy(update={"version": -new.version})
+
+    return patch.object(Lifecycle, "as_new_version", as_first)
 
 
 def _unsigned_payers():
