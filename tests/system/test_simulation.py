@@ -119,6 +119,12 @@ EXERCISED = {
     "final states": ["expired", "cancelled"],
 }
 
+# Between them these reach all of that. Tried first, so stale ones only cost time.
+EXERCISING = (
+    *(1, 2, 5, 9, 12, 13, 19, 30, 34, 59, 64, 91, 131, 167),
+    *(197, 224, 281, 459, 479, 489, 539, 551, 566, 631, 636, 779, 791, 2286),
+)
+
 # Tried first. A stale one only costs time: `scripts/simulate --sabotage --seeds 1500` prints anew.
 CAUGHT_AT = {
     "reservation": 6,
@@ -195,12 +201,12 @@ def test_the_promises_hold_through_faults_and_crashes(seeds):
 
 @pytest.mark.slow
 def test_the_seeds_exercise_every_listed_fault():
-    """It replays the seeds of shards that ran in other processes, but only as many as it needs."""
     wanted = [(group, what) for group in EXERCISED for what in EXERCISED[group]]
     tally = Counter()
     # So few of them have actions, PayPal or Adyen that something rare may need some more.
-    for seed in (*SEEDS, *seeds_from(len(SEEDS), 300, ["actions", "paypal", "adyen"])):
-        tally.update(result_of(seed).tally)
+    for seed in (*EXERCISING, *SEEDS, *seeds_from(len(SEEDS), 300, ["actions", "paypal", "adyen"])):
+        check([result := result_of(seed)])
+        tally.update(result.tally)
         if all(tally[one] for one in wanted):
             break
 
