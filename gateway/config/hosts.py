@@ -19,6 +19,9 @@ def travels_in_clear(url: str) -> bool:
     return urlsplit(url).scheme != "https" and not stays_on_machine(url)
 
 
-def is_https_to(url: str, *hosts: str) -> bool:
+def is_production(url: str, *test_hosts: str) -> bool | None:
+    """`None` for a local address, which may be a fake or a tunnel to either."""
+    if stays_on_machine(url):
+        return None
     address = urlsplit(url)
-    return address.scheme == "https" and address.hostname in hosts
+    return address.scheme != "https" or address.hostname not in test_hosts

@@ -2,7 +2,7 @@
 
 import re
 
-_TAGGED = re.compile(r"(?:(?P<words>.*) )?(?P<tag>ref_[0-9a-f]{31})", re.DOTALL)
+_TAGGED = re.compile(r"(?:.* )?(?P<tag>ref_[0-9a-f]{31})", re.DOTALL)
 
 
 def tagged(words: str | None, tag: str, most_characters: int) -> str:

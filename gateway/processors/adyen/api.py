@@ -5,7 +5,7 @@ from typing import Self
 import httpx
 from pydantic import BaseModel, Field
 
-from gateway.config.hosts import is_https_to, stays_on_machine
+from gateway.config.hosts import is_production
 from gateway.domain.records import ProcessorReply
 from gateway.processors import base
 from gateway.processors.adyen.settings import AdyenSettings
@@ -24,8 +24,7 @@ class AdyenApi:
             raise ValueError("must hold an Adyen API key, not a client key")
         assert settings.base_url is not None
         self._base_url = url = settings.base_url
-        is_production = None if stays_on_machine(url) else not is_https_to(url, _TEST_HOST)
-        self.is_live = settings.is_live(by_key_or_host=is_production)
+        self.is_live = settings.is_live(by_key_or_host=is_production(url, _TEST_HOST))
         if self.is_live:
             base.check_fit_for_live_key(url)
         self.merchant_account = settings.merchant_account

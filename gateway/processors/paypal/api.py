@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from gateway.config.hosts import is_https_to, stays_on_machine
+from gateway.config.hosts import is_production
 from gateway.domain.records import ProcessorReply
 from gateway.processors import base
 from gateway.processors.paypal import objects
@@ -43,8 +43,7 @@ class PayPalApi:
         if secret == settings.client_id or secret.startswith(("gw_", "sk_", "rk_", '"', "'")):
             raise ValueError("must hold the secret of a PayPal REST app")
         self._base_url = url = settings.base_url or _DEFAULT_BASE_URL
-        is_production = None if stays_on_machine(url) else not is_https_to(url, *_SANDBOX_HOSTS)
-        self.is_live = settings.is_live(by_key_or_host=is_production)
+        self.is_live = settings.is_live(by_key_or_host=is_production(url, *_SANDBOX_HOSTS))
         if self.is_live:
             base.check_fit_for_live_key(url)
         self._basic = base64.b64encode(f"{settings.client_id}:{secret}".encode()).decode()

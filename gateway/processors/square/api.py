@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import httpx
 
-from gateway.config.hosts import is_https_to, stays_on_machine
+from gateway.config.hosts import is_production, stays_on_machine
 from gateway.config.processors import ProcessorSettings
 from gateway.domain.records import ProcessorReply
 from gateway.domain.states import State
@@ -108,6 +108,6 @@ def _is_failed_refund(reply: ProcessorReply) -> bool:
 
 def _is_production(base_url: str, token: str) -> bool | None:
     """One of Square's tokens does not say where it works."""
-    if stays_on_machine(base_url):
-        return False if "sandbox" in token.lower() else None
-    return not is_https_to(base_url, _SANDBOX_HOST)
+    if stays_on_machine(base_url) and "sandbox" in token.lower():
+        return False
+    return is_production(base_url, _SANDBOX_HOST)
