@@ -1,12 +1,13 @@
 """What the judge is asked about a request, and what it says."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
+from gateway.domain.history import History, Lookback, PastRefund, count_of
 from gateway.domain.money import Money, Rates
 from gateway.domain.orders import ShopFact
-from gateway.domain.payments import History, PastRefund, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.requests import RefundRequest
 from gateway.domain.standing import Standing
 
@@ -141,9 +142,15 @@ class Case:
     def has_equal_refund(self) -> bool:
         return self.gives_back and bool(self.history.equal_to(self.amount, self.claim_digest))
 
-    def refunds_within(self, span: timedelta) -> list[PastRefund]:
+    def refunds_in(self, period: Lookback) -> list[PastRefund]:
         """The customer's, on any payment."""
-        return self.refunds_since(self.now - span)
+        if not (refunds := self.history.by_customer):
+            return []
+        start = period.start(self.now)
+        return [refund for refund in refunds if refund.at >= start]
 
-    def refunds_since(self, start: datetime) -> list[PastRefund]:
-        return [refund for refund in self.history.by_customer if refund.at >= start]
+    def count_in(self, period: Lookback) -> int:
+        return count_of(self.refunds_in(period))
+
+    def amounts_in(self, period: Lookback) -> list[Money]:
+        return [refund.amount for refund in self.refunds_in(period)]

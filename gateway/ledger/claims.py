@@ -7,8 +7,8 @@ while that movement is live, so it is released by the very write that releases t
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from gateway.domain.history import MovementSummary
 from gateway.domain.ids import is_return
-from gateway.domain.payments import MovementSummary
 from gateway.domain.states import LIVE
 from gateway.ledger import movements
 from gateway.ledger.db import sql

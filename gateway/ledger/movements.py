@@ -10,9 +10,10 @@ from datetime import datetime
 from typing import TypeVar
 
 from gateway.domain.actions import Action, Gift, Verb
+from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, Totals
-from gateway.domain.payments import MovementSummary, Payment, PendingReason
+from gateway.domain.payments import Payment, PendingReason
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.requests import Leg
 from gateway.domain.states import LIVE, PAID, State

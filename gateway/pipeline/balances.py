@@ -13,8 +13,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 from gateway.domain.errors import InvalidRequest
+from gateway.domain.history import History
 from gateway.domain.orders import Order, UnknownOrder
-from gateway.domain.payments import History, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.records import Movement, RequestRecord
 from gateway.domain.requests import Claim, ClaimKind, RefundRequest
 from gateway.domain.returns import Return

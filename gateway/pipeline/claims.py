@@ -17,8 +17,8 @@ from gateway.domain import ids
 from gateway.domain.credits import CreditType
 from gateway.domain.errors import Conflict
 from gateway.domain.events import EventType
+from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import Kind
-from gateway.domain.payments import MovementSummary
 from gateway.domain.records import Movement, RequestRecord
 from gateway.domain.requests import RefundRequest
 from gateway.domain.returns import Return, ReturnStatus

@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from gateway.domain.decisions import Case, Decision, Verdict
+from gateway.domain.history import History
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import (
-    History,
-)
 from gateway.domain.records import Evaluation
 from gateway.domain.requests import NO_PROCESSOR, RefundRequest
 from gateway.domain.states import PAID

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from gateway.domain.errors import Conflict, IdempotencyConflict, InvalidRequest, Unavailable
+from gateway.domain.history import MovementSummary
 from gateway.domain.money import Money, total
-from gateway.domain.payments import MovementSummary
 from gateway.domain.records import Movement, RequestRecord
 from gateway.domain.requests import Leg, PaidLeg, RefundRequest, Repeat
 from gateway.domain.states import LIVE, PAID, RESERVED, UNRESOLVED, State

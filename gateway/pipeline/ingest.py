@@ -12,10 +12,11 @@ from functools import partial
 
 from gateway.domain.errors import InvalidRequest, Unavailable
 from gateway.domain.events import EventType
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.ids import agent_of, new_id
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import HISTORY_SPAN, Payment, ProcessorAccount, ProcessorRefund
+from gateway.domain.payments import Payment, ProcessorAccount, ProcessorRefund
 from gateway.domain.records import ExternalRefund, Movement, RequestRecord
 from gateway.domain.requests import Leg, PaymentRef, RefundRequest
 from gateway.domain.states import PAID, State

@@ -13,7 +13,8 @@ from dataclasses import replace
 
 from gateway.domain.decisions import Case
 from gateway.domain.errors import Conflict, InvalidRequest, NotFound
-from gateway.domain.payments import MovementSummary, Payer, Payment
+from gateway.domain.history import EarlierRefund, MovementSummary
+from gateway.domain.payments import Payer, Payment
 from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
 from gateway.domain.scopes import CustomerScope
@@ -234,8 +235,8 @@ def as_seen(case: Case) -> Case:
         elsewhere = tuple(
             one
             for one in elsewhere
-            if isinstance(one, MovementSummary) and one.payment[0] == payment.processor_id
+            if not isinstance(one, EarlierRefund) and one.processor_id == payment.processor_id
         )
-        actions = tuple(one for one in actions if one.payment[0] == payment.processor_id)
+        actions = tuple(one for one in actions if one.processor_id == payment.processor_id)
     history = replace(case.history, on_other_payments=elsewhere, actions=actions)
     return replace(case, history=history)

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from gateway.domain.actions import VERBS, Gift, Quote
 from gateway.domain.errors import Conflict, InvalidRequest
+from gateway.domain.history import History, MovementSummary
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import History, MovementSummary, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.records import Movement
 from gateway.domain.states import IN_DOUBT, PAID, UNRESOLVED
 from gateway.pipeline.context import Context

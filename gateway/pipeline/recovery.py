@@ -11,8 +11,9 @@ from datetime import datetime, timedelta
 
 from gateway.domain.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from gateway.domain.events import EventType
+from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import KINDS, Kind
-from gateway.domain.payments import MovementSummary, ProcessorAccount, ProcessorRefund
+from gateway.domain.payments import ProcessorAccount, ProcessorRefund
 from gateway.domain.records import Movement, ProcessorReply, RequestRecord
 from gateway.domain.states import IN_DOUBT, PAID, State
 from gateway.domain.time import CLOCK_SKEW, iso

@@ -9,16 +9,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from gateway.domain.errors import InvalidRequest
+from gateway.domain.history import HISTORY_SPAN, History, MovementSummary, merge_history
 from gateway.domain.kinds import KINDS
 from gateway.domain.money import Money, total
-from gateway.domain.payments import (
-    HISTORY_SPAN,
-    History,
-    MovementSummary,
-    Payment,
-    PaymentStatus,
-    merge_history,
-)
+from gateway.domain.payments import Payment, PaymentStatus
 from gateway.domain.requests import ClaimKind, Leg, RefundRequest
 from gateway.domain.standing import Standing
 from gateway.domain.states import UNRESOLVED, State

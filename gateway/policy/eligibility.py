@@ -14,10 +14,10 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from gateway.domain import decisions
 from gateway.domain.decisions import Case, Match, Verdict
+from gateway.domain.history import Lookback
 from gateway.domain.kinds import KINDS
 from gateway.domain.money import Money, NoRate
 from gateway.domain.orders import SHIPPING, OrderLine, OrderStatus
-from gateway.domain.payments import HISTORY_SPAN
 from gateway.domain.requests import Item
 from gateway.domain.standing import Balance
 from gateway.domain.time import iso
@@ -311,10 +311,10 @@ def _customer_limits(case: Case, terms: Terms) -> Iterator[tuple[str, str]]:
         unknown = "Not all of this customer's earlier refunds can be read just now."
         yield CUSTOMER_COUNT if count else CUSTOMER_AMOUNT, unknown
         return
-    if count and len(case.refunds_within(30 * _DAY)) >= count:
+    if count and case.count_in(Lookback.DAYS_30) >= count:
         yield CUSTOMER_COUNT, f"This customer has reached the limit of {count} refunds in 30 days."
     if limit := terms.max_refunded_per_customer_90d:
-        earlier = [refund.amount for refund in case.refunds_within(HISTORY_SPAN)]
+        earlier = case.amounts_in(Lookback.DAYS_90)
         described = f"the limit of {limit} refunded in 90 days"
         try:
             if case.rates.value([*earlier, case.total], limit.currency) > limit.major:
@@ -325,10 +325,9 @@ def _customer_limits(case: Case, terms: Terms) -> Iterator[tuple[str, str]]:
 
 
 def _customer_history(case: Case, *, limit_reached: bool) -> CustomerHistory:
-    earlier = case.refunds_within(HISTORY_SPAN)
     return CustomerHistory(
-        refunds_30d=len(case.refunds_within(30 * _DAY)),
-        refunds_90d=len(earlier),
-        refunded_90d=worth([refund.amount for refund in earlier], case.amount.currency, case.rates),
+        refunds_30d=case.count_in(Lookback.DAYS_30),
+        refunds_90d=case.count_in(Lookback.DAYS_90),
+        refunded_90d=worth(case.amounts_in(Lookback.DAYS_90), case.amount.currency, case.rates),
         limit_reached=limit_reached,
     )

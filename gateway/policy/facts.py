@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP
 
 from gateway.domain.decisions import Case, Fact, Facts
+from gateway.domain.history import HISTORY_SPAN, Lookback
 from gateway.domain.money import Money, NoRate, Rates, decimals
-from gateway.domain.payments import HISTORY_SPAN
 from gateway.domain.requests import NO_PROCESSOR
-from gateway.domain.time import calendar_month
 from gateway.policy import order_facts
 from gateway.policy.risk import assess_risk
 
@@ -29,16 +28,6 @@ def _days_since(moment: datetime | None, case: Case) -> float | None:
 def _fraction(case: Case) -> float | None:
     captured = case.payment.captured.minor
     return case.amount.minor / captured if captured else None
-
-
-def _refunds_this_month(case: Case) -> float:
-    if not case.history.by_customer:
-        return 0.0
-    return float(len(case.refunds_since(calendar_month(case.now, UTC).start)))
-
-
-def _refunded_within(span: timedelta, case: Case) -> list[Money]:
-    return [refund.amount for refund in case.refunds_within(span)]
 
 
 def _recent_actions(case: Case) -> list[Money]:
@@ -166,11 +155,14 @@ _PLAIN_FACTS: dict[str, tuple[type, Callable[[Case], Fact | None]]] = {
     #: Unknown for a guest or a deleted customer, and at PayPal and Adyen.
     "customer.age_days": (float, lambda case: _days_since(case.payment.payer.customer_since, case)),
     #: Without this one.
-    "customer.refunds_this_month_utc": (float, _refunds_this_month),
+    "customer.refunds_this_month_utc": (
+        float,
+        lambda case: float(case.count_in(Lookback.THIS_MONTH_UTC)),
+    ),
     #: Without this one.
-    "customer.refunds_30d": (float, lambda case: float(len(case.refunds_within(30 * _DAY)))),
+    "customer.refunds_30d": (float, lambda case: float(case.count_in(Lookback.DAYS_30))),
     #: Without this one.
-    "customer.refunds_90d": (float, lambda case: float(len(case.refunds_within(HISTORY_SPAN)))),
+    "customer.refunds_90d": (float, lambda case: float(case.count_in(Lookback.DAYS_90))),
     #: Those through the gateway, including any that are held. Without this one.
     "customer.actions_90d": (float, lambda case: float(len(_recent_actions(case)))),
     #: Their other payments seen disputed.
@@ -207,9 +199,9 @@ _MONEY_FACTS: dict[str, Callable[[Case, Sequence[Money]], list[Money] | None]] =
     #: Those, with this one.
     "payment.total_refunded": lambda case, _: [case.history.claimed, case.amount],
     #: Without this one.
-    "customer.refunded_90d": lambda case, _: _refunded_within(HISTORY_SPAN, case),
+    "customer.refunded_90d": lambda case, _: case.amounts_in(Lookback.DAYS_90),
     #: With this one.
-    "customer.total_24h": lambda case, _: [*_refunded_within(_DAY, case), case.total],
+    "customer.total_24h": lambda case, _: [*case.amounts_in(Lookback.DAY), case.total],
     #: What can still be given for the claimed lines; 0 with no claim. Unknown if the order could
     #: not be read.
     "claim.value": lambda case, _: order_facts.claim_value(case),

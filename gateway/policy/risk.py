@@ -6,18 +6,16 @@ unknown.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from gateway.domain.payments import HISTORY_SPAN
+from gateway.domain.history import Lookback, count_of
 
 if TYPE_CHECKING:
     from gateway.domain.decisions import Case
 
 MAX_SCORE = 100
 
-_MONTH = timedelta(days=30)
 # Where Stripe's own "elevated" and "highest" levels start.
 _PROCESSOR_ELEVATED, _PROCESSOR_HIGHEST = 65, 75
 
@@ -82,18 +80,18 @@ def _from_history(case: "Case") -> Iterator[Signal]:
     if (pieces := len(history.on_payment)) >= 2:
         yield Signal("pattern_match", 20, f"This payment already has {pieces} refunds.")
 
-    earlier = case.refunds_within(HISTORY_SPAN)
-    if len(earlier) < 2:
+    earlier = case.refunds_in(Lookback.DAYS_90)
+    if (count := count_of(earlier)) < 2:
         return
-    if (lately := len(case.refunds_within(_MONTH))) >= 3:
+    if (lately := case.count_in(Lookback.DAYS_30)) >= 3:
         points = 35 if lately >= 5 else 20
         yield Signal("velocity", points, f"The customer has had {lately} refunds in 30 days.")
-    if len(earlier) > 10:
-        description = f"The customer has had {len(earlier)} refunds in 90 days."
-        yield Signal("customer_history", 20, description)
+    if count > 10:
+        yield Signal("customer_history", 20, f"The customer has had {count} refunds in 90 days.")
 
-    usual = [refund.amount.minor for refund in earlier if refund.amount.currency == amount.currency]
-    if len(usual) >= 2 and amount.minor * len(usual) > 3 * sum(usual) > 0:
+    usual = [refund for refund in earlier if refund.amount.currency == amount.currency]
+    number, spent = count_of(usual), sum(refund.amount.minor for refund in usual)
+    if number >= 2 and amount.minor * number > 3 * spent > 0:
         description = "It is over three times the customer's average refund in 90 days."
         yield Signal("amount_anomaly", 25, description)
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from gateway import pipeline
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
+from gateway.domain.history import HISTORY_SPAN
+from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import Period, iso
 from gateway.ledger import journal, movements
 from gateway.pipeline import Context

@@ -12,8 +12,9 @@ from datetime import datetime, timedelta
 
 from gateway import pipeline
 from gateway.domain.errors import Unavailable
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.kinds import Kind
-from gateway.domain.payments import HISTORY_SPAN, ProcessorAccount
+from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import Period, iso
 from gateway.ledger import LedgerUnavailable, Transaction, restores, set_aside, sync_cursors
 from gateway.ledger.formats import Bookmark

@@ -8,7 +8,7 @@ from gateway.domain import order_wording, wording
 from gateway.domain.decisions import POSSIBLE_DUPLICATE, Verdict
 from gateway.domain.errors import Unavailable
 from gateway.domain.forecasts import Outlook
-from gateway.domain.payments import HISTORY_SPAN, History, MovementSummary, merge_history
+from gateway.domain.history import HISTORY_SPAN, History, MovementSummary, merge_history
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import RESERVED, State
 from gateway.ledger import Ledger, controls, movements, records

@@ -26,8 +26,9 @@ from gateway.delivery.slack import HOOK_PATH
 from gateway.domain.actions import ActionKind
 from gateway.domain.errors import Unavailable
 from gateway.domain.events import EventType, is_wanted
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.money import Money
-from gateway.domain.payments import HISTORY_SPAN, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.time import Period, iso, system_clock
 from gateway.ledger import Ledger, LedgerError, open_ledger, restores
 from gateway.ledger.db.connection import FILE_NAME

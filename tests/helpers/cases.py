@@ -4,9 +4,10 @@ from datetime import timedelta
 from decimal import Decimal
 
 from gateway.domain.decisions import Case
+from gateway.domain.history import EarlierRefund, History
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, Rates
-from gateway.domain.payments import EarlierRefund, History, Payer, Payment
+from gateway.domain.payments import Payer, Payment
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import State
 from tests.helpers.clock import START

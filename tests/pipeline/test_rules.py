@@ -2,8 +2,9 @@
 
 import pytest
 
+from gateway.domain.history import merge_history
 from gateway.domain.money import Money
-from gateway.domain.payments import Payment, merge_history
+from gateway.domain.payments import Payment
 from gateway.policy.facts import ACTION_FACTS, FACT_TYPES
 from gateway.sandbox import Delay
 from tests.helpers.checks import at_once, code, details, message

@@ -6,9 +6,10 @@ from datetime import datetime
 
 from gateway.domain.actions import Gift
 from gateway.domain.decisions import Verdict
+from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import MovementSummary, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.requests import RefundRequest
 from gateway.domain.states import State
 from gateway.domain.time import from_millis, to_millis

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from gateway.domain.actions import VERBS, Action, Gift, Quote, Verb
 from gateway.domain.decisions import Case, Facts
+from gateway.domain.history import EarlierRefund, MovementSummary
 from gateway.domain.kinds import Kind
-from gateway.domain.payments import EarlierRefund, MovementSummary, PaymentStatus
+from gateway.domain.payments import PaymentStatus
 from gateway.domain.states import State
 from gateway.policy.testing.stated import DAY, NOW, USUAL_CENTS, get, in_cents, usd
 

@@ -11,10 +11,11 @@ from decimal import Decimal
 
 from gateway.domain.actions import Quote
 from gateway.domain.decisions import Case, Facts
+from gateway.domain.history import EarlierRefund, History
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Rates
 from gateway.domain.orders import Order, OrderLine, OrderStatus
-from gateway.domain.payments import Dispute, EarlierRefund, History, Payer, Payment, PaymentStatus
+from gateway.domain.payments import Dispute, Payer, Payment, PaymentStatus
 from gateway.domain.requests import NO_PROCESSOR, ClaimKind, Item, Leg, RefundRequest
 from gateway.domain.standing import ClaimedLine, Standing
 from gateway.domain.states import State

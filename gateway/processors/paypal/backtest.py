@@ -14,8 +14,9 @@ from pydantic import BaseModel, ValidationError
 from gateway.config.processors import ProcessorSettings
 from gateway.domain.countries import country_code
 from gateway.domain.errors import Unavailable
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.money import Money
-from gateway.domain.payments import HISTORY_SPAN, Dispute, Payment
+from gateway.domain.payments import Dispute, Payment
 from gateway.domain.records import ProcessorReply
 from gateway.domain.states import PAID
 from gateway.domain.time import iso, system_clock

@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 
 from gateway.config import Config
 from gateway.domain.decisions import Verdict
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import HISTORY_SPAN, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.states import LIVE
 from gateway.domain.time import Period

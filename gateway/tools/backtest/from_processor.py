@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 
+from gateway.domain.history import HISTORY_SPAN, MovementSummary
 from gateway.domain.money import Money
-from gateway.domain.payments import HISTORY_SPAN, Dispute, MovementSummary, Payment, ProcessorRefund
+from gateway.domain.payments import Dispute, Payment, ProcessorRefund
 from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import PAID, State
 from gateway.domain.time import Period

@@ -9,8 +9,8 @@ from operator import attrgetter
 
 from gateway import pipeline
 from gateway.domain.decisions import Case, Match, Verdict
+from gateway.domain.history import HISTORY_SPAN, MovementSummary, merge_history
 from gateway.domain.money import Money, NoRate, Rates, Totals
-from gateway.domain.payments import HISTORY_SPAN, MovementSummary, merge_history
 from gateway.domain.states import PAID, RESERVED, State
 from gateway.ledger.formats import claim_digest
 from gateway.policy.caps import Scope, Span, Usage, period_of

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from gateway.domain.decisions import Verdict
+from gateway.domain.history import MovementSummary
 from gateway.domain.money import Money
-from gateway.domain.payments import MovementSummary, Payment
+from gateway.domain.payments import Payment
 from gateway.domain.requests import RefundRequest
 from gateway.domain.time import Period
 

@@ -13,6 +13,7 @@ from gateway.domain.actors import Role
 from gateway.domain.decisions import Verdict
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.forecasts import Forecast, Outlook
+from gateway.domain.history import count_of
 from gateway.domain.records import RequestRecord
 from gateway.domain.tickets import Ticket, ticket_link, ticket_of
 from gateway.ledger import LedgerUnavailable, records
@@ -102,7 +103,7 @@ async def _read_row(visit: Visit, record: RequestRecord) -> Row | None:
     return Row(
         outlook=outlook,
         cautions=review.cautions(outlook, background),
-        earlier_refunds=len(background.histories[0].by_customer),
+        earlier_refunds=count_of(background.histories[0].by_customer),
         ticket=ticket,
         ticket_link=ticket_link(context.config.settings.server.ticket_url, ticket),
     )

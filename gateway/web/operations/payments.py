@@ -9,7 +9,7 @@ from gateway import pipeline
 from gateway.domain import payments
 from gateway.domain.actors import Role
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.payments import merge_history
+from gateway.domain.history import merge_history
 from gateway.domain.requests import RefundRequest
 from gateway.domain.scopes import CustomerScope
 from gateway.ledger import movements

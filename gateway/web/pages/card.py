@@ -10,8 +10,8 @@ from gateway.domain import order_wording
 from gateway.domain.decisions import Verdict
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.forecasts import Forecast, Outlook
+from gateway.domain.history import MovementSummary
 from gateway.domain.money import Money
-from gateway.domain.payments import MovementSummary
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import State
 from gateway.domain.tickets import Ticket, ticket_link, ticket_of
