@@ -10,7 +10,7 @@ from typing import ClassVar
 from gateway.domain.actions import Gift
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money, total
-from gateway.domain.payments import Payment
+from gateway.domain.payments import OmittedRefunds, Payment
 from gateway.domain.states import LIVE, State
 from gateway.domain.time import calendar_month
 
@@ -65,6 +65,12 @@ class MovementSummary:
     @property
     def processor_id(self) -> str:
         return self.payment[0]
+
+    def is_among(self, omitted: OmittedRefunds | None) -> bool:
+        """As far as times can tell. A processor's are whole seconds."""
+        if omitted is None or self.processor_refund_id is None:
+            return False
+        return self.at.replace(microsecond=0) <= omitted.latest
 
     def is_for_other_lines(self, claim_digest: str | None) -> bool:
         """Where either claims nothing, they may be for the same."""
@@ -156,6 +162,7 @@ def merge_history(
     by_id = {refund.id: refund for refund in payment.refunds}
     by_tag = {refund.movement_id: refund for refund in payment.refunds}
     matched: dict[str, MovementSummary] = {}
+    listed: list[EarlierRefund] = []
     unlisted: list[EarlierRefund] = []
     elsewhere: list[PastRefund] = list(subtotals)
     actions: list[MovementSummary] = []
@@ -177,10 +184,9 @@ def merge_history(
             matched[same.id] = movement
             beyond_listed += max(0, movement.amount.minor - same.amount.minor)
         else:
-            unlisted.append(
-                EarlierRefund(movement.amount, movement.at, movement.state, refund_id, movement)
-            )
-    listed = [
+            one = EarlierRefund(movement.amount, movement.at, movement.state, refund_id, movement)
+            (listed if movement.is_among(payment.omitted) else unlisted).append(one)
+    listed += [
         EarlierRefund(one.amount, one.created_at, one.state, one.id, matched.get(one.id))
         for one in payment.refunds
         if one.state in LIVE and one.movement_id not in leave_out

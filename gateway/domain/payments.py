@@ -1,10 +1,11 @@
 """A payment and its earlier refunds, by its processor and the ledger. No agent's word is here."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from itertools import islice
 from typing import Literal, cast
 
 from gateway.domain.actions import Quote
@@ -12,6 +13,8 @@ from gateway.domain.money import Money
 from gateway.domain.orders import Order, UnknownOrder
 from gateway.domain.states import PAID, State
 
+# A payment that has more is kept in the ledger with a summary of them.
+MOST_KEPT_REFUNDS = 10
 _ORDER_KEY = re.compile(r"order[\W_]?(id|no|num|number|name|ref|reference)?", re.IGNORECASE)
 _ORDER_IN_TEXT = re.compile(
     r"(?:#|\border (?:no\.? |number )?)([a-z-]{0,10}[0-9][a-z0-9-]{0,30})", re.IGNORECASE
@@ -125,6 +128,16 @@ class ProcessorRefund:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class OmittedRefunds:
+    """In place of a long list, which every further refund of the payment would store again."""
+
+    # When the last of them was made, by the processor's clock.
+    latest: datetime
+    # The minor units that those from outside the gateway have paid.
+    outside: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Payment:
     # Credit can also be given against an unpaid invoice, or to a customer with no payment at all.
     # Those stand in for one, as a subscription does for an action that bears on no payment. A
@@ -153,6 +166,8 @@ class Payment:
     metadata: dict[str, str] = field(default_factory=dict)
     payer: Payer = Payer()
     refunds: tuple[ProcessorRefund, ...] = ()
+    # Only in one that comes from the ledger.
+    omitted: OmittedRefunds | None = None
     # The ids of what the processor lists as refunds, though the customer got nothing back by them.
     reversals: tuple[str, ...] = ()
     # The processor's own, from 0 to 100.
@@ -211,10 +226,30 @@ class Payment:
         """With credit notes from outside the gateway, which `refunded` may leave out."""
         if was.identity != self.identity:
             return Money(0, self.currency)
-        known = {refund.id for refund in was.refunds}
-        new = (one for one in self.refunds if one.id not in known and one.state in PAID)
-        outside = sum(one.amount.minor for one in new if not one.movement_id)
+        known, omitted = {refund.id for refund in was.refunds}, was.omitted
+        new = (one for one in self.refunds if one.id not in known)
+        outside = _paid_outside(
+            one for one in new if not omitted or one.created_at > omitted.latest
+        )
+        if omitted or self.omitted:
+            outside = max(outside, self._all_paid_outside - was._all_paid_outside)
         return Money(max(outside, self.refunded.minor - was.refunded.minor), self.currency)
+
+    @property
+    def _all_paid_outside(self) -> int:
+        return _paid_outside(self.refunds) + (self.omitted.outside if self.omitted else 0)
+
+    def as_kept(self) -> "Payment":
+        """In the ledger, where its size must not grow with its refunds."""
+        if self.omitted or len(self.refunds) <= MOST_KEPT_REFUNDS:
+            return replace(self, order=None) if self.order else self
+        # One is enough to say that the customer is still waiting.
+        kept = tuple(islice((one for one in self.refunds if one.pending_reason), 1))
+        omitted = OmittedRefunds(
+            latest=max(one.created_at for one in self.refunds),
+            outside=_paid_outside(self.refunds) - _paid_outside(kept),
+        )
+        return replace(self, refunds=kept, omitted=omitted, order=None)
 
     @property
     def payer_id(self) -> str:
@@ -223,6 +258,10 @@ class Payment:
         if payer.hashed:
             return payer.hashed.key or self.id
         return payer.customer_id or payer.email or payer.card_fingerprint or self.id
+
+
+def _paid_outside(refunds: Iterable[ProcessorRefund]) -> int:
+    return sum(one.amount.minor for one in refunds if one.state in PAID and not one.movement_id)
 
 
 def order_number_in(metadata: Mapping[str, str]) -> str | None:

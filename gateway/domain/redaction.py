@@ -83,6 +83,7 @@ def payment(full: Payment) -> Payment:
             hashed=full.payer.hashed and HashedPayer(),
         ),
         refunds=tuple(replace(refund, failure_reason=None) for refund in full.refunds),
+        omitted=full.omitted,
         reversals=full.reversals,
         risk_score=full.risk_score,
         quoted=full.quoted,

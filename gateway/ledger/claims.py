@@ -74,6 +74,7 @@ def latest_unpaid(payment_id: str, content_digest: str) -> Query[str | None]:
             ORDER BY unpaid_order DESC LIMIT 1""",
         [payment_id, content_digest],
         sql.first(lambda row: str(row["id"])),
+        follow=sql.by_keys(payment_id),
     )
 
 

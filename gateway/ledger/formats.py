@@ -20,7 +20,7 @@ from gateway.domain.ids import digest
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.orders import Order, OrderLine, UnknownOrder
-from gateway.domain.payments import HashedPayer, Payer, Payment, ProcessorRefund
+from gateway.domain.payments import HashedPayer, OmittedRefunds, Payer, Payment, ProcessorRefund
 from gateway.domain.records import ActionCall, ProcessorCall, ProcessorReply, RequestRecord, Vote
 from gateway.domain.requests import (
     CLAIM_KEY,
@@ -87,7 +87,8 @@ _STORED_FIELDS: dict[type, str] = {
     PaidLeg: "request_id movement_id processor_id payment_id amount processor_refund_id",
     Payment: """basis processor_id account id alias captured refunded created_at disputed method
         method_label description metadata payer refunds risk_score version quoted
-        status disputes reversals country is_subscription order quote""",
+        status disputes reversals country is_subscription order quote omitted""",
+    OmittedRefunds: "latest outside",
     Payer: """customer_id customer_since name emails card_fingerprint customer_email metadata
         other_id other_name hashed""",
     HashedPayer: "customer email card verified is_contested",

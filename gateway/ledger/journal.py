@@ -10,7 +10,7 @@ from gateway.domain.attribution import Attributed
 from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Query, Row, Transaction
+from gateway.ledger.db.sql import Change, Query, Row, Transaction
 from gateway.ledger.formats import JOURNAL_ORIGIN
 
 GATEWAY = "gateway"
@@ -61,7 +61,7 @@ def append(tx: Transaction, entry: Entry) -> None:
     if isinstance(actor, Attributed) and actor.provenance:
         detail = {**detail, "provenance": actor.provenance.as_detail()}
     stored = (to_millis(entry.at), entry.kind, actor, entry.request_id, _to_json(detail))
-    tx.execute(_APPEND, (*stored, formats.entry_digest(*stored)))
+    tx.post(_APPEND, (*stored, formats.entry_digest(*stored)), Change([entry.request_id]))
 
 
 def note_policy(tx: Transaction, digests_by_agent: Mapping[str, str], now: datetime) -> bool:

@@ -1,52 +1,33 @@
-"""Reads movements, and their running totals. `postings` writes them.
-
-Totals are kept by quarter hour and by day, both in UTC, so that checking a cap does not sum the
-ledger. Every time zone's midnight falls on a quarter hour, so any calendar period is a run of whole
-days with quarter hours at its ends, and changing `server.timezone` needs no rebuild.
-"""
+"""Reads movements. `postings` writes them."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeVar
 
 from gateway.domain.actions import Action, Gift, Verb
 from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import KINDS, Kind
-from gateway.domain.money import Money, Totals
+from gateway.domain.money import Money
 from gateway.domain.payments import Payment, PendingReason
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.requests import Leg
 from gateway.domain.states import LIVE, PAID, State
-from gateway.domain.time import Period, from_millis, to_millis
+from gateway.domain.time import from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Params, Query, Row
 
-T = TypeVar("T")
-
 _SELECT = "SELECT * FROM movements WHERE request_id IS NOT NULL"
 
-_SUMMARY = """
-    SELECT id, kind, request_id, content_digest, wanted_the_rest, processor_id, account, payment_id,
-           asked_amount, amount, currency, state, COALESCE(sent_at, created_at) AS at, resolved_at,
-           deferred, processor_refund_id, claim_digest, gives
-    FROM movements
+SUMMARY_COLUMNS = """
+    id, kind, request_id, content_digest, wanted_the_rest, processor_id, account, payment_id,
+    asked_amount, amount, currency, state, COALESCE(sent_at, created_at) AS at, resolved_at,
+    deferred, processor_refund_id, claim_digest, gives
 """
+_SUMMARY = f"SELECT {SUMMARY_COLUMNS} FROM movements"
 _LIVE_OR_REJECTED = f"state IN {sql.literals(LIVE | {State.REJECTED})}"
-_LIVE_SINCE = f"state IN {sql.literals(LIVE)} AND COALESCE(sent_at, created_at) >= ?"
-# Within one processor, its own word on who is the same customer stands. The other processors are
-# two ranges of an index, so that an address shared by many customers costs nothing.
-_RELATED = f"""{_SUMMARY}
-    WHERE (payment_id = ? AND {_LIVE_OR_REJECTED})
-       OR (payer_key = ? AND {_LIVE_SINCE})
-       OR (email_key = ? AND processor_id < ? AND {_LIVE_SINCE})
-       OR (email_key = ? AND processor_id > ? AND {_LIVE_SINCE})
-"""
-# Every processor's name sorts after it.
-_NONE_LEFT_OUT = ""
+_AT_ACCOUNT = "processor_id = ? AND COALESCE(account, '') = ?"
 _ASKED_OF = f"""{_SUMMARY}
-    WHERE (payment_id = ? OR payment_alias = ?) AND {_LIVE_OR_REJECTED}
-      AND processor_id = ? AND COALESCE(account, '') = ?
+    WHERE (payment_id = ? OR payment_alias = ?) AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}
 """
 
 # Those that make something which the processor keeps a list of.
@@ -59,11 +40,6 @@ ALL_AGENTS = "*"
 
 QUARTER_HOUR = 15 * 60 * 1000
 DAY = 96 * QUARTER_HOUR
-_BUCKETS = """
-    SELECT currency, SUM(amount) AS amount, SUM(movements) AS movements FROM usage_buckets
-    WHERE scope = ? AND span = ? AND starts_at >= ? AND starts_at < ?
-    GROUP BY currency
-"""
 
 _EXTERNAL = "SELECT * FROM movements WHERE request_id IS NULL AND processor_refund_id IS NOT NULL"
 
@@ -133,8 +109,15 @@ def in_state(state: State) -> Query[list[Movement]]:
     return Query(statement, [state], sql.each(from_row))
 
 
-def is_sending(movement_id: str) -> Query[bool]:
-    return Query("SELECT 1 FROM movements WHERE id = ? AND state = 'sending'", [movement_id], bool)
+def is_sending(movement: Movement) -> Query[bool]:
+    """Then only its payer can have changed since it was reserved, and that has not."""
+    return Query(
+        """SELECT 1 FROM movements WHERE id = ? AND state = 'sending'
+           AND payer_key || COALESCE(email_key, '') = ?""",
+        [movement.id, movement.payer_key + (movement.email_key or "")],
+        bool,
+        follow=sql.by_keys(movement.id),
+    )
 
 
 def is_sending_credit_note(payment_id: str) -> Query[bool]:
@@ -201,16 +184,12 @@ def from_row(row: Row) -> Movement:
 # Summaries, which are narrow because they are read under the write lock.
 
 
-def related(
-    payment: Payment, payer_key: str, email_key: str | None, since: datetime
-) -> Query[list[MovementSummary]]:
-    """The payment's live and rejected movements, and the payer's live ones since `since`."""
-    start = to_millis(since)
-    # Webhooks and reports may give one payer's id on some payments, and not on others.
-    left_out = _NONE_LEFT_OUT if payment.payer.hashed else payment.processor_id
-    elsewhere = (email_key, left_out, start)
-    params = (payment.id, payer_key, start, *elsewhere, *elsewhere)
-    return Query(_RELATED, params, sql.each(_summary))
+def on_payment(payment: Payment) -> Query[list[MovementSummary]]:
+    """The live and rejected ones."""
+    return summaries(
+        f"payment_id = ? AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
+        [payment.id, payment.processor_id, payment.account or ""],
+    )
 
 
 def is_keyed_otherwise(payment: Payment, payer_key: str, email_key: str | None) -> Query[bool]:
@@ -234,22 +213,22 @@ def payments_at(processor_id: str, since: datetime) -> Query[set[str]]:
 def asked_of(leg: Leg) -> Query[list[MovementSummary]]:
     """The live and rejected movements of the payment that `leg` names, by either of its ids."""
     named = leg.payment_refs[0].id
-    return Query(_ASKED_OF, [named, named, leg.processor_id, leg.account or ""], sql.each(_summary))
+    return Query(_ASKED_OF, [named, named, leg.processor_id, leg.account or ""], sql.each(summary))
 
 
 def acting_on(processor_id: str, account: str | None, target: str) -> Query[list[MovementSummary]]:
     """The live and rejected actions on one object."""
     return summaries(
-        f"target = ? AND {_LIVE_OR_REJECTED} AND processor_id = ? AND COALESCE(account, '') = ?",
+        f"target = ? AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
         [target, processor_id, account or ""],
     )
 
 
 def summaries(condition: str, params: Params) -> Query[list[MovementSummary]]:
-    return Query(f"{_SUMMARY} WHERE {condition}", params, sql.each(_summary))
+    return Query(f"{_SUMMARY} WHERE {condition}", params, sql.each(summary))
 
 
-def _summary(row: Row) -> MovementSummary:
+def summary(row: Row) -> MovementSummary:
     return MovementSummary(
         id=row["id"],
         kind=Kind(row["kind"]),
@@ -267,67 +246,6 @@ def _summary(row: Row) -> MovementSummary:
         processor_refund_id=row["processor_refund_id"],
         gives=Gift(gives) if (gives := row["gives"]) else None,
     )
-
-
-# What counts against the caps.
-
-
-def totals(scope: str, period: Period) -> Query[Totals]:
-    """`scope` is an agent's name or `ALL_AGENTS`."""
-    start, end = to_millis(period.start), to_millis(period.end)
-    days_start = min(end, start + -start % DAY)
-    days_end = max(days_start, end - end % DAY)
-    runs = [
-        (scope, span, first, after_last)
-        for span, first, after_last in (
-            (QUARTER_HOUR, start, days_start),
-            (DAY, days_start, days_end),
-            (QUARTER_HOUR, days_end, end),
-        )
-        if first < after_last
-    ]
-    statement = " UNION ALL ".join([_BUCKETS] * len(runs))
-    return Query(statement, tuple(param for run in runs for param in run), _read_totals)
-
-
-def open_holds(scope: str) -> Query[Totals]:
-    """The number that wait for a person. `scope` is an agent's name or `ALL_AGENTS`."""
-    condition, params = ("", []) if scope == ALL_AGENTS else ("AND agent_id = ?", [scope])
-    return Query(
-        f"""SELECT '' AS currency, 0 AS amount, COUNT(*) AS movements FROM movements
-            WHERE state = 'held' AND leg = 0 {condition} AND EXISTS (
-                SELECT 1 FROM approvals WHERE request_id = movements.id AND status = 'pending'
-            )""",
-        params,
-        lambda rows: Totals(count=int(rows[0]["movements"])),
-    )
-
-
-def in_one_query(parts: Sequence[Query[T]]) -> Query[list[T]]:
-    """For queries with the columns of `totals`. Each round trip keeps other writers waiting."""
-
-    def read(rows: Sequence[Row]) -> list[T]:
-        return [
-            part.read_rows([row for row in rows if row["part"] == index])
-            for index, part in enumerate(parts)
-        ]
-
-    statement = " UNION ALL ".join(
-        f"SELECT {index} AS part, currency, amount, movements FROM ({part.sql}) AS buckets"
-        for index, part in enumerate(parts)
-    )
-    return Query(statement, [param for part in parts for param in part.params], read)
-
-
-def as_part(test: Query[bool]) -> Query[bool]:
-    """Give a test for any row the columns that `in_one_query` needs."""
-    statement = f"SELECT '' AS currency, 0 AS amount, 0 AS movements FROM ({test.sql}) AS found"
-    return Query(statement, test.params, bool)
-
-
-def _read_totals(rows: Sequence[Row]) -> Totals:
-    amounts = tuple(Money(int(row["amount"]), row["currency"]) for row in rows)
-    return Totals(amounts, sum(int(row["movements"]) for row in rows))
 
 
 # Refunds made outside the gateway.

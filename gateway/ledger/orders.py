@@ -17,7 +17,7 @@ from gateway.domain.states import LIVE, RESERVED, State
 from gateway.domain.time import to_millis
 from gateway.ledger import returns
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Query, Row
+from gateway.ledger.db.sql import Change, Query, Row
 
 _LIVE = sql.literals(LIVE)
 _GIVEN_BACK = sql.literals(gift for gift in Gift if gift.is_given_back)
@@ -83,19 +83,27 @@ def given_on(payments: Sequence[Payment], order_key: str | None = None) -> Query
     """
     own = [part for payment in payments for part in (payment.id, payment.processor_id)]
     last_seen = "(SELECT order_key FROM order_payments WHERE payment_id = ? AND processor_id = ?)"
+
+    def follow(rows: Sequence[Row], change: Change) -> Sequence[Row] | None:
+        found = (row[column] for row in rows for column in ("on_order", "request_id"))
+        return sql.by_keys(order_key, *found)(rows, change)
+
+    # A payment with no movement gives a row too, by which `follow` knows of it.
     return Query(
-        f"""{_GIVINGS}
+        f"""{_GIVINGS}, p.payment_id AS on_order
             FROM (
                 SELECT payment_id, processor_id FROM order_payments
                 WHERE order_key = {"?" if order_key else last_seen}
                 {"UNION SELECT CAST(? AS TEXT), CAST(? AS TEXT) " * len(payments)}
             ) AS p
-            JOIN movements AS m ON m.payment_id = p.payment_id AND m.processor_id = p.processor_id
+            LEFT JOIN movements AS m
+              ON m.payment_id = p.payment_id AND m.processor_id = p.processor_id
+             AND m.state IN {_LIVE} AND (m.gives IS NULL OR m.gives IN {_GIVEN_BACK})
             LEFT JOIN claims AS c ON c.movement_id = m.id AND c.units IS NOT NULL
-            WHERE m.state IN {_LIVE} AND (m.gives IS NULL OR m.gives IN {_GIVEN_BACK})
             ORDER BY {_ARRIVAL} NULLS FIRST, m.id, c.subject""",
         [*([order_key] if order_key else own[:2]), *own],
-        _givings,
+        lambda rows: _givings([row for row in rows if row["id"]]),
+        follow=follow if order_key else None,
     )
 
 

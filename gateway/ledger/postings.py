@@ -1,12 +1,13 @@
 """Writes requests, movements, claims, approvals and keys. Only the pipeline may import this.
 
-A movement's write also keeps the usage buckets equal to the rows, so no movement can enter or leave
-a reserved state without its share of the caps. The only other writers of these tables are erasure
-and the marking of a restore, which change no amount or state.
+A movement's write also keeps the running totals equal to the rows, so no movement can enter or
+leave a reserved state without its share of the caps. The only other writers of these tables are
+erasure and the marking of a restore, which change no amount or state.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cache
 
 from gateway.domain.decisions import Verdict
@@ -18,10 +19,10 @@ from gateway.domain.scopes import namespace
 from gateway.domain.search_terms import Entry
 from gateway.domain.states import LIVE, NEXT_STATES, RESERVED, State
 from gateway.domain.time import to_millis
-from gateway.ledger import formats, records, search_entries
+from gateway.ledger import formats, payer_totals, records, search_entries
 from gateway.ledger.claims import Claims
 from gateway.ledger.db import sql
-from gateway.ledger.db.sql import Query, Transaction
+from gateway.ledger.db.sql import Change, Query, Transaction
 from gateway.ledger.movements import ALL_AGENTS, DAY, QUARTER_HOUR
 from gateway.ledger.orders import LineClaim
 
@@ -115,9 +116,9 @@ def _insert_movement(tx: Transaction, movement: Movement, leg: int) -> None:
     }
     if action := movement.action:
         fixed |= {"verb": action.verb, "target": action.target}
-    sql.insert(
-        tx, "movements", fixed | _price(movement) | _reservation(movement) | _progress(movement)
-    )
+    row = fixed | _price(movement) | _reservation(movement) | _progress(movement)
+    sql.insert(tx, "movements", row, change := _change_to(movement))
+    payer_totals.add(tx, movement.id, change)
     if movement.state in RESERVED:
         _reserve_caps(tx, movement)
     elif movement.state not in LIVE:
@@ -126,17 +127,22 @@ def _insert_movement(tx: Transaction, movement: Movement, leg: int) -> None:
 
 def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
     """Compare and set: the row must still be in the state that `before` has."""
-    change = f"{before.id}: {before.state} to {after.state}"
+    step = f"{before.id}: {before.state} to {after.state}"
     if after.state is not before.state and after.state not in NEXT_STATES[before.state]:
-        raise IllegalTransition(change)
+        raise IllegalTransition(step)
     columns = _progress(after)
     if before.state not in RESERVED:
         columns |= _reservation(after) | (_price(after) if after.action else {})
     elif (after.amount, after.call, after.sent_at) != (before.amount, before.call, before.sent_at):
-        raise IllegalTransition(f"{change} would alter what was reserved")
-    changed = tx.execute(_updating(*columns), [*columns.values(), before.id, before.state])
-    if changed != 1:
-        raise IllegalTransition(f"{change}, but the row has moved on")
+        raise IllegalTransition(f"{step} would alter what was reserved")
+    change, stale = (
+        _change_to(before, after),
+        IllegalTransition(f"{step}, but the row has moved on"),
+    )
+    counts_the_same = before.state in RESERVED and after.state in RESERVED
+    with nullcontext() if counts_the_same else payer_totals.recounting(tx, before.id, change):
+        params = [*columns.values(), before.id, before.state]
+        tx.post(_updating(*columns), params, change, if_no_row=stale)
     if after.amount != before.amount or (
         after.state is not before.state and after.state not in LIVE
     ):
@@ -155,8 +161,19 @@ def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
             _mark_unpaid(tx, after)
 
 
+def _change_to(*versions: Movement) -> Change:
+    return Change(
+        {
+            key
+            for one in versions
+            for key in (one.id, one.payment_id, one.payer_key, one.email_key, one.state)
+        }
+    )
+
+
 def _mark_unpaid(tx: Transaction, movement: Movement) -> None:
-    tx.execute(_MARK_UNPAID, [movement.payment_id, movement.content_digest, movement.id])
+    params = [movement.payment_id, movement.content_digest, movement.id]
+    tx.post(_MARK_UNPAID, params, _change_to(movement))
 
 
 def _reserve_caps(tx: Transaction, movement: Movement) -> None:
@@ -176,7 +193,14 @@ def _add_usage(tx: Transaction, movement: Movement, sign: int) -> None:
         for span in (QUARTER_HOUR, DAY):
             bucket = sent_at - sent_at % span
             params += (scope, span, bucket, amount.currency, sign * amount.minor, sign)
-    tx.execute(_ADD_USAGE, params)
+    added = {
+        "agent_id": movement.agent_id,
+        "at": sent_at,
+        "currency": amount.currency,
+        "amount": sign * amount.minor,
+        "movements": sign,
+    }
+    tx.post(_ADD_USAGE, params, Change((), [added]))
 
 
 @cache
@@ -229,12 +253,13 @@ def _progress(movement: Movement) -> dict[str, str | int | None]:
 
 def add_claims(tx: Transaction, movement_id: str, claims: Claims) -> None:
     for subject in claims.subjects:
-        tx.execute(_ADD_CLAIM, [subject, int(subject in claims.inherited_returns), movement_id])
+        tx.post(_ADD_CLAIM, [subject, int(subject in claims.inherited_returns), movement_id])
 
 
 def set_line_claims(tx: Transaction, movement: Movement, claims: Iterable[LineClaim]) -> None:
     """In place of any that it had: a hold's are priced again when it is approved."""
-    tx.execute("DELETE FROM claims WHERE movement_id = ? AND units IS NOT NULL", [movement.id])
+    change = _change_to(movement)
+    tx.post("DELETE FROM claims WHERE movement_id = ? AND units IS NOT NULL", [movement.id], change)
     # A small amount that is spread over many lines gives most of them nothing.
     for claim in (one for one in claims if one.amount != 0 or one.units):
         row: dict[str, str | int | None] = {
@@ -245,23 +270,26 @@ def set_line_claims(tx: Transaction, movement: Movement, claims: Iterable[LineCl
             "units": claim.units,
             "amount": claim.amount,
         }
-        sql.insert(tx, "claims", row)
+        sql.insert(tx, "claims", row, change)
 
 
 def change_payer(tx: Transaction, payment: Payment, payer_key: str, email_key: str | None) -> None:
     """What a payment has been given joins another history."""
+    payer_totals.drop_for_payment(tx, payment.processor_id, payment.id)
     tx.execute(
         """UPDATE movements SET payer_key = ?, email_key = ?
            WHERE payment_id = ? AND processor_id = ?""",
         [payer_key, email_key, payment.id, payment.processor_id],
     )
+    payer_totals.drop_for_payment(tx, payment.processor_id, payment.id)
 
 
 def link_order(tx: Transaction, processor_id: str, payment_id: str, order_key: str) -> None:
-    tx.execute(
+    tx.post(
         """INSERT INTO order_payments (payment_id, processor_id, order_key) VALUES (?, ?, ?)
            ON CONFLICT (payment_id, processor_id) DO UPDATE SET order_key = excluded.order_key""",
         [payment_id, processor_id, order_key],
+        Change([payment_id, order_key]),
     )
 
 
@@ -276,7 +304,7 @@ def add_evaluation(tx: Transaction, request_id: str, evaluation: Evaluation) -> 
 
 def _insert_evaluation(tx: Transaction, request_id: str, evaluation: Evaluation) -> None:
     decision, standing = evaluation.decision, evaluation.standing
-    payments = (replace(one, order=None) if one.order else one for one in evaluation.payments)
+    payments = (one.as_kept() for one in evaluation.payments)
     row: dict[str, str | int | None] = {
         "request_id": request_id,
         "number": evaluation.number,
@@ -339,7 +367,7 @@ def count_matches(tx: Transaction, record: RequestRecord) -> None:
             continue
         at, amount = to_millis(record.evaluation.decided_at), record.amount
         decisive = _SEVERITY.index(match.action) > _SEVERITY.index(decision.verdict)
-        tx.execute(_LIST_MATCH, [match.id, record.id])
+        tx.post(_LIST_MATCH, [match.id, record.id])
         key = (at - at % DAY, record.request.agent_id, match.id, match.action, int(match.enforced))
         tx.execute(_ADD_MATCH, (*key, amount.currency, int(decisive), amount.minor))
 
@@ -356,16 +384,22 @@ class IdempotencyRecord:
 
 
 def idempotency_record(request: RefundRequest) -> Query[IdempotencyRecord | None]:
+    key = _key_digest(request)
     return Query(
         "SELECT * FROM idempotency_keys WHERE agent_id = ? AND idempotency_key = ?",
-        [request.agent_id, digest(request.idempotency_key, *namespace(request.scope))],
+        [request.agent_id, key],
         sql.first(
             lambda r: IdempotencyRecord(
                 r["request_id"], r["parameters_digest"], Repeat(r["answer"])
             )
         ),
         is_quick=True,
+        follow=sql.by_keys(key),
     )
+
+
+def _key_digest(request: RefundRequest) -> str:
+    return digest(request.idempotency_key, *namespace(request.scope))
 
 
 def bind_key(
@@ -373,7 +407,8 @@ def bind_key(
 ) -> None:
     if request.idempotency_key is None:
         return
-    tx.execute(
+    key = _key_digest(request)
+    tx.post(
         """
         INSERT INTO idempotency_keys
             (agent_id, idempotency_key, parameters_digest, request_id, answer)
@@ -381,13 +416,8 @@ def bind_key(
         ON CONFLICT (agent_id, idempotency_key) DO UPDATE
         SET request_id = excluded.request_id, answer = excluded.answer
         """,
-        [
-            request.agent_id,
-            digest(request.idempotency_key, *namespace(request.scope)),
-            formats.parameters_digest(request),
-            request_id,
-            answer,
-        ],
+        [request.agent_id, key, formats.parameters_digest(request), request_id, answer],
+        Change([key]),
     )
 
 
@@ -419,6 +449,7 @@ def insert_external(
         "balance_transaction": refund.balance_transaction,
     }
     sql.insert(tx, "movements", row)
+    payer_totals.add(tx, refund.id, None)
     entry = Entry()
     entry.add_origin(refund.kind, None, refund.processor_id)
     entry.add_amounts(refund.amount)
@@ -429,15 +460,12 @@ def insert_external(
 
 
 def update_external(tx: Transaction, refund: ExternalRefund) -> None:
-    tx.execute(
-        "UPDATE movements SET state = ?, failed_at = ?, balance_transaction = ? WHERE id = ?",
-        [
-            refund.state,
-            sql.millis_or_null(refund.failed_at),
-            refund.balance_transaction,
-            refund.id,
-        ],
+    statement = (
+        "UPDATE movements SET state = ?, failed_at = ?, balance_transaction = ? WHERE id = ?"
     )
+    failed_at = sql.millis_or_null(refund.failed_at)
+    with payer_totals.recounting(tx, refund.id, None):
+        tx.execute(statement, [refund.state, failed_at, refund.balance_transaction, refund.id])
     (entry := Entry()).add_states(refund.state)
     search_entries.extend(tx, refund.id, entry)
 
@@ -445,5 +473,6 @@ def update_external(tx: Transaction, refund: ExternalRefund) -> None:
 def withdraw_external(tx: Transaction, refund: ExternalRefund) -> None:
     """It was not one after all. The journal names the row, so it stays, with no refund."""
     statement = "UPDATE movements SET state = ?, processor_refund_id = NULL WHERE id = ?"
-    tx.execute(statement, [State.CANCELLED, refund.id])
+    with payer_totals.recounting(tx, refund.id, None):
+        tx.execute(statement, [State.CANCELLED, refund.id])
     search_entries.withdraw(tx, refund.id)

@@ -33,6 +33,7 @@ from gateway.pipeline.outlook import outlook_for
 from gateway.pipeline.override import forecast_override, override_denial, why_not_overridable
 from gateway.pipeline.ownership import admits, own_payments, owner_keys, reaches
 from gateway.pipeline.preview import Preview, preview_request
+from gateway.pipeline.read_ahead import to_read_usage
 from gateway.pipeline.reading import check_access, read_payments
 from gateway.pipeline.recovery import (
     correct_schedules,
@@ -111,6 +112,7 @@ __all__ = [
     "still_recent",
     "submit",
     "suspected_duplicate",
+    "to_read_usage",
     "wait_for_return",
     "why_not_overridable",
     "with_claim",

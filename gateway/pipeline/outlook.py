@@ -153,6 +153,7 @@ def _as_last_known(tx: Transaction, context: Context, record: RequestRecord) -> 
             for one in history.on_payment
             if one.id and one.id not in listed and one.state in PAID
             if one.movement and one.movement.kind is Kind.REFUND
+            if not one.movement.is_among(payment.omitted)
             if one.at >= judged.decided_at.replace(microsecond=0)
         ]
         refunded = payment.refunded + total((one.amount for one in since), payment.currency)

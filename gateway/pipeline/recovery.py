@@ -161,9 +161,13 @@ def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Mo
     assert movement.sent_at is not None
     payment = record.evaluation.payments[record.movements.index(movement)]
     since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.
-    related = tx.read(movements.related(payment, movement.payer_key, None, since))
     # Where the payment listed its refunds, that is surer than a clock that may have been wrong.
-    earlier = {refund.id for refund in payment.refunds}
+    listed = {refund.id for refund in payment.refunds}
+
+    def was_there_before(other: MovementSummary) -> bool:
+        if payment.omitted and other.at < payment.omitted.latest - CLOCK_SKEW:
+            return True
+        return other.processor_refund_id in listed
 
     def could_replace_it(other: MovementSummary) -> bool:
         if movement.action:
@@ -173,11 +177,8 @@ def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Mo
         return is_equal and (other.at >= since or payment.basis != "customer")
 
     return any(
-        other.state in PAID
-        and other.payment == payment.identity
-        and other.processor_refund_id not in earlier
-        and could_replace_it(other)
-        for other in related
+        other.state in PAID and not was_there_before(other) and could_replace_it(other)
+        for other in tx.read(movements.on_payment(payment))
     )
 
 

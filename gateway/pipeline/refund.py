@@ -36,6 +36,7 @@ from gateway.pipeline import (
     orders,
     ownership,
     pricing,
+    read_ahead,
     reading,
     resolving,
     settle,
@@ -78,7 +79,8 @@ async def submit(context: Context, request: RefundRequest) -> Outcome:
         async def reserve_and_send() -> Outcome:
             # 3. One transaction: is it a repeat? If not, judge it and reserve it.
             outcome = await context.ledger.write(
-                lambda tx: authorise(tx, context, request, payments)
+                lambda tx: authorise(tx, context, request, payments),
+                lambda: read_ahead.to_authorise(context, request, payments),
             )
             if outcome.repeat:
                 return outcome
@@ -144,6 +146,7 @@ def authorise(
     balances.take(tx, context, record)
     postings.bind_key(tx, asked, record.id)
     postings.count_matches(tx, record)
+    resolving.note_busy_payers(tx, legs)
     # The approver behind an override is in the entry that follows.
     asker = journal.GATEWAY if request.override else journal.agent(request.agent_id)
     journal.append(tx, transitions.decision_entry(record, "requested", asker))
@@ -280,7 +283,8 @@ async def attempt(context: Context, record: RequestRecord, movement: Movement) -
     try:
         # The second transaction. It releases the reservation only on proof that nothing was paid.
         return await context.ledger.write(
-            lambda tx: settle.record_result(tx, context, record, movement, result)
+            lambda tx: settle.record_result(tx, context, record, movement, result),
+            lambda: read_ahead.to_settle(movement),
         )
     except LedgerUnavailable:
         logs.warning("not_settled", id=movement.id, result=type(result).__name__)

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from gateway.domain.errors import InvalidRequest
-from gateway.domain.history import HISTORY_SPAN, History, MovementSummary, merge_history
+from gateway.domain.history import History, MovementSummary, merge_history
 from gateway.domain.kinds import KINDS
 from gateway.domain.money import Money, total
 from gateway.domain.payments import Payment, PaymentStatus
 from gateway.domain.requests import ClaimKind, Leg, RefundRequest
 from gateway.domain.standing import Standing
 from gateway.domain.states import UNRESOLVED, State
-from gateway.ledger import Transaction, movements
+from gateway.ledger import Transaction, histories, movements, payer_totals
 from gateway.ledger.payers import payer_keys
 from gateway.pipeline import balances, pricing
 from gateway.pipeline.context import Context
@@ -36,6 +36,7 @@ class PaymentSnapshot:
     payer_key: str
     email_key: str | None
     history: History
+    is_payer_busy: bool
     # Its unresolved movements, and those resolved within the duplicate window.
     recent: Sequence[MovementSummary]
     # If it was read for an action: the live and rejected actions on the same target.
@@ -158,10 +159,16 @@ def read_snapshot(
     `leave_out` has the ids of the movements that are part of the request being judged.
     """
     payer_key, email_key = payer_keys(context.ledger, payment)
-    related = tx.read(movements.related(payment, payer_key, email_key, now - HISTORY_SPAN))
-    others = (m for m in related if m.payment == payment.identity and m.id not in leave_out)
+    lookup = histories.Lookup(payment, payer_key, email_key, now)
+    is_busy = tx.read(lookup.is_busy())
+    related = tx.read(lookup.singly(leave_out) if is_busy else lookup.one_by_one())
+    subtotals = tx.read(lookup.subtotals(related)) if is_busy else []
+    others = (
+        m for m in related.movements if m.payment == payment.identity and m.id not in leave_out
+    )
     window = context.config.settings.server.duplicate_window
-    history, on_target = merge_history(payment, related, leave_out=leave_out), []
+    history = merge_history(payment, related.movements, subtotals, leave_out=leave_out)
+    on_target = []
     if quote := payment.quote:
         acting = movements.acting_on(payment.processor_id, payment.account, quote.action.target)
         on_target = [one for one in tx.read(acting) if one.id not in leave_out]
@@ -172,9 +179,20 @@ def read_snapshot(
         payer_key=payer_key,
         email_key=email_key,
         history=history,
+        is_payer_busy=is_busy,
         recent=still_recent(on_target if quote else others, now - window),
         on_target=on_target,
     )
+
+
+def note_busy_payers(tx: Transaction, legs: Iterable[ResolvedLeg]) -> None:
+    """From now on, their histories are read from running totals."""
+    snapshots = (leg.snapshot for leg in legs if not leg.snapshot.is_payer_busy)
+    busy = (
+        one for one in snapshots if len(one.history.on_other_payments) >= payer_totals.BUSY_FROM
+    )
+    for payer_key in sorted({one.payer_key for one in busy}):
+        payer_totals.start(tx, payer_key)
 
 
 def as_stored(context: Context, payment: Payment) -> Payment:

@@ -119,7 +119,7 @@ def _reread(tx: Transaction, record: RequestRecord, attempted: Movement) -> Requ
     """The record with its movements as they are now."""
     # A row is never written while it stays `sending`, so the usual case needs only its state.
     # Measured from end to end, not decoding the row again is worth about 4% of throughput.
-    if record.movements == (attempted,) and tx.read(movements.is_sending(attempted.id)):
+    if record.movements == (attempted,) and tx.read(movements.is_sending(attempted)):
         return record
     return replace(record, movements=tuple(tx.read(movements.of_request(record.id))))
 

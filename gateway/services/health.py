@@ -40,5 +40,6 @@ async def usage_by_agent(context: Context) -> dict[str, Usage]:
     """As the judge would see it, in one transaction. Raises `LedgerUnavailable`."""
     agents, now = context.config.policies, context.clock()
     return await context.ledger.write(
-        lambda tx: {agent: pipeline.read_usage(tx, context, agent, now) for agent in agents}
+        lambda tx: {agent: pipeline.read_usage(tx, context, agent, now) for agent in agents},
+        lambda: [query for agent in agents for query in pipeline.to_read_usage(context, agent)],
     )

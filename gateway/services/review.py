@@ -8,11 +8,12 @@ from gateway.domain import order_wording, wording
 from gateway.domain.decisions import POSSIBLE_DUPLICATE, Verdict
 from gateway.domain.errors import Unavailable
 from gateway.domain.forecasts import Outlook
-from gateway.domain.history import HISTORY_SPAN, History, MovementSummary, merge_history
+from gateway.domain.history import History, MovementSummary, merge_history
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import RESERVED, State
 from gateway.ledger import Ledger, controls, movements, records
 from gateway.ledger.controls import Note
+from gateway.ledger.histories import Lookup
 from gateway.pipeline import Context
 from gateway.registry import PROCESSORS
 
@@ -31,12 +32,15 @@ class Background:
 
 
 async def read_background(context: Context, record: RequestRecord) -> Background:
-    since, own = context.clock() - HISTORY_SPAN, [leg.id for leg in record.movements]
+    read, own = context.ledger.report, [leg.id for leg in record.movements]
     histories, related = [], []
     for leg, payment in zip(record.movements, record.evaluation.payments, strict=True):
-        query = movements.related(payment, leg.payer_key, leg.email_key, since)
-        related += (found := await context.ledger.report(query))
-        histories.append(merge_history(payment, found, leave_out=own))
+        lookup = Lookup(payment, leg.payer_key, leg.email_key, context.clock())
+        is_busy = await read(lookup.is_busy())
+        found = await read(lookup.singly(own) if is_busy else lookup.one_by_one())
+        subtotals = await read(lookup.subtotals(found)) if is_busy else []
+        histories.append(merge_history(payment, found.movements, subtotals, leave_out=own))
+        related += found.movements
     related.sort(key=lambda other: other.at, reverse=True)
     rejected = dict.fromkeys(
         other.request_id for other in related if other.state is State.REJECTED and other.request_id
@@ -68,11 +72,10 @@ async def given_since(context: Context, unpaid: RequestRecord) -> list[MovementS
     """What was sent on its payments after it was asked for, by anyone and for whatever reason."""
     given: list[MovementSummary] = []
     for leg, payment in zip(unpaid.movements, unpaid.evaluation.payments, strict=True):
-        query = movements.related(payment, leg.payer_key, leg.email_key, context.clock())
         given += (
             other
-            for other in await context.ledger.report(query)
-            if other.payment == payment.identity and other.request_id != unpaid.id
+            for other in await context.ledger.report(movements.on_payment(payment))
+            if other.request_id != unpaid.id
             if other.state in RESERVED and other.at > leg.created_at
             if not other.gives or other.gives.is_given_back
         )

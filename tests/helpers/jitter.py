@@ -55,9 +55,9 @@ def upset(job):
 
 
 def stalling(call):
-    async def stalled(ledger, work):
+    async def stalled(ledger, *work):
         await asyncio.sleep(_random.choice(_stalls.get()))
-        result = await call(ledger, work)
+        result = await call(ledger, *work)
         await asyncio.sleep(_random.choice(_stalls.get()))
         return result
 

@@ -9,7 +9,7 @@ import pytest
 
 from gateway.ledger import LedgerError, LedgerUnavailable, leases
 from gateway.ledger.db import migrations
-from gateway.ledger.db.postgres.writer import StatementRefused
+from gateway.ledger.db.postgres.transaction import StatementRefused
 from gateway.ledger.db.sql import Query
 from tests.helpers.ledgers import COUNTER, EACH_DATABASE, NAMES, Store, increment, note
 

@@ -17,7 +17,7 @@ from gateway.domain.money import Money
 from gateway.domain.records import Movement, ProcessorCall
 from gateway.domain.states import State
 from gateway.domain.time import calendar_day, calendar_month
-from gateway.ledger import LedgerError, LedgerUnavailable, movements, open_ledger, postings
+from gateway.ledger import LedgerError, LedgerUnavailable, movements, open_ledger, postings, usage
 from gateway.ledger.db import sqlite_file
 from gateway.ledger.db.sql import Query
 from gateway.ledger.db.sqlite_file import shared_filesystem
@@ -129,7 +129,7 @@ async def test_a_stale_or_forbidden_transition_changes_nothing(tmp_path):
         with pytest.raises(postings.IllegalTransition):
             await move(sending, State.FAILED)
 
-        assert (await ledger.read(movements.totals("agent", calendar_day(NOW, UTC)))).amounts == (
+        assert (await ledger.read(usage.totals("agent", calendar_day(NOW, UTC)))).amounts == (
             Money(500, "USD"),
         )
 
@@ -162,7 +162,7 @@ def test_buckets_equal_the_rows_in_any_period(tmp_path_factory, refunds, now, zo
                     a for a, at, failed in refunds if not failed and period.start <= at < period.end
                 ]
                 for scope in ("agent", movements.ALL_AGENTS):
-                    totals = await ledger.read(movements.totals(scope, period))
+                    totals = await ledger.read(usage.totals(scope, period))
                     assert (sum(a.minor for a in totals.amounts), totals.count) == (
                         sum(rows),
                         len(rows),

@@ -13,8 +13,8 @@ def lose_confirmation(gateway, monkeypatch, of, *, then_reads_fail=False):
     async def unreadable(query):
         raise LedgerUnavailable
 
-    async def unconfirmed(work):
-        result = await write(work)
+    async def unconfirmed(*work):
+        result = await write(*work)
         if getattr(getattr(result, "record", result), "state", None) != of:
             return result
         monkeypatch.setattr(ledger, "write", write)
@@ -51,7 +51,7 @@ def test_a_key_told_paid_while_nothing_could_be_written_never_pays(gateway, monk
     charge = gateway.stripe.add_charge(5000)
     gateway.refund(charge, 2000)
 
-    async def unwritable(work):
+    async def unwritable(*work):
         raise LedgerUnavailable
 
     with monkeypatch.context() as outage:

@@ -82,9 +82,9 @@ def test_a_full_postgresql_is_noticed_with_no_traffic_and_so_is_its_recovery(gat
 def test_a_ledger_whose_writes_hang_is_down(gateway, monkeypatch):
     answering, write = threading.Event(), Ledger.write
 
-    async def hanging(ledger, work):
+    async def hanging(ledger, *work):
         await asyncio.to_thread(answering.wait, 30)
-        return await write(ledger, work)
+        return await write(ledger, *work)
 
     with monkeypatch.context() as patch:
         patch.setattr(heartbeat, "_SILENCE_SECONDS", 4)
@@ -104,7 +104,7 @@ def test_probes_without_a_key_never_reach_the_ledger(deployment, monkeypatch):
 
     with monkeypatch.context() as patch:
         for method in ("read", "report", "write"):
-            patch.setattr(Ledger, method, lambda _, work: asyncio.sleep(0, used.append(work)))
+            patch.setattr(Ledger, method, lambda _, *work: asyncio.sleep(0, used.append(work)))
         for path in ("/healthz", "/readyz", "/metrics"):
             gateway.http.get(path)
 

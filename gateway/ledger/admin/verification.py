@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any, Literal, NamedTuple
 
-from gateway.domain.states import NEXT_STATES, RESERVED
+from gateway.domain.states import LIVE, NEXT_STATES, RESERVED
 from gateway.domain.time import from_millis, iso
 from gateway.ledger import checkpoints, formats, movements, signing_keys
 from gateway.ledger.db import sql
@@ -104,6 +104,7 @@ def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] 
         for _, mentions in groupby(in_order, lambda mention: mention.id):
             _check_movement(list(mentions), report)
     _check_usage(snapshot, report)
+    _check_payer_totals(snapshot, report)
     return report
 
 
@@ -276,6 +277,32 @@ def _check_usage(snapshot: Snapshot, report: Report) -> None:
                 f"the usage of {whose} in the {period} from {_moment(row['starts_at'])} differs "
                 f"from the rows by {row['amount']:+} minor units of {row['currency']}, and by "
                 f"{row['movements']:+} in number",
+            )
+
+
+def _check_payer_totals(snapshot: Snapshot, report: Report) -> None:
+    at = "COALESCE(sent_at, created_at)"
+    for span in (_QUARTER_HOUR, _DAY):
+        for row in snapshot.rows(
+            f"""
+            SELECT payer_key, starts_at FROM (
+                SELECT payer_key, starts_at, processor_id, currency, amount, movements
+                FROM payer_totals WHERE span = {span}
+                UNION ALL
+                SELECT payer_key, {at} - {at} % {span}, processor_id, currency, -amount, -1
+                FROM movements WHERE state IN {sql.literals(LIVE)} AND gives IS NULL
+                 AND payer_key IN (SELECT payer_key FROM payer_totals)
+            ) AS both_sides
+            GROUP BY payer_key, starts_at, processor_id, currency
+            HAVING SUM(amount) <> 0 OR SUM(movements) <> 0 ORDER BY starts_at, payer_key
+            """
+        ):
+            period = "day" if span == _DAY else "quarter hour"
+            report.add(
+                "usage",
+                None,
+                f"the total of the payer {row['payer_key']} in the {period} from "
+                f"{_moment(row['starts_at'])} differs from the rows",
             )
 
 

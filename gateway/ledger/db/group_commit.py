@@ -12,12 +12,12 @@ import contextvars
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gateway.ledger.db.sql import LedgerUnavailable, Transaction
+from gateway.ledger.db.sql import LedgerUnavailable, Query, Transaction
 
 T = TypeVar("T")
 
@@ -31,6 +31,8 @@ class Write:
     future: asyncio.Future[Any]
     # When it stops waiting for the database.
     deadline: float
+    # What it is likely to read.
+    ahead: Sequence[Query[Any]]
     result: Any = None
     error: Exception | None = None
 
@@ -53,11 +55,14 @@ class GroupCommitter(ABC):
         self._draining: asyncio.Task[None] | None = None
         self._closed = False
 
-    def submit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+    def submit(
+        self, work: Callable[[Transaction], T], ahead: Sequence[Query[Any]] = ()
+    ) -> asyncio.Future[T]:
         """Once submitted, `work` runs to its end even if the future is cancelled."""
         if self._closed:
             raise LedgerUnavailable
-        write = Write(work, self._loop.create_future(), time.monotonic() + self._wait_seconds())
+        deadline = time.monotonic() + self._wait_seconds()
+        write = Write(work, self._loop.create_future(), deadline, ahead)
         self._queue.append(write)
         if self._draining is None or self._draining.done():
             # It commits for every caller, so what it logs must not carry the ids of this one.

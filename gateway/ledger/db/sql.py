@@ -9,6 +9,7 @@ import hmac
 from collections.abc import (
     Awaitable,
     Callable,
+    Collection,
     Iterable,
     Iterator,
     Mapping,
@@ -17,7 +18,7 @@ from collections.abc import (
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import from_millis, to_millis
@@ -47,7 +48,21 @@ class Row(Protocol):
     def __getitem__(self, column: str, /) -> Any: ...
 
 
-@dataclass(frozen=True, slots=True)
+class Change(NamedTuple):
+    """What a statement does, so that answers that were read ahead of it need not all be dropped."""
+
+    # Every key by which a query could find a row that it writes, before or after.
+    keys: Collection[str | None]
+    # What it adds to running totals.
+    added: Sequence[Row] = ()
+
+
+# A query's rows as they are after a change to one of its tables. `None` if that cannot be told.
+Follow = Callable[[Sequence[Row], Change], Sequence[Row] | None]
+
+
+# Not frozen, which would make one three times as slow to build.
+@dataclass(slots=True)
 class Query(Generic[T]):
     """One SELECT and how to read its rows. It runs inside a transaction or outside one alike."""
 
@@ -56,11 +71,26 @@ class Query(Generic[T]):
     read_rows: Callable[[Sequence[Row]], T]
     # One row by its key: done sooner on the event loop than it could be handed to a thread.
     is_quick: bool = False
+    follow: Follow | None = None
+
+
+# Gives the queries that a write is likely to make.
+Ahead = Callable[[], Iterable[Query[Any]]]
 
 
 class Transaction(Protocol):
     def execute(self, sql: str, params: Params = ()) -> int:
         """Return the number of rows changed."""
+
+    def post(
+        self,
+        sql: str,
+        params: Params,
+        change: Change | None = None,
+        *,
+        if_no_row: Exception | None = None,
+    ) -> None:
+        """As `execute`, without waiting for the count. Should it fail, so does the whole write."""
 
     def read(self, query: Query[T]) -> T: ...
 
@@ -68,7 +98,7 @@ class Transaction(Protocol):
 class Engine(Protocol):
     """A database, as `Ledger` uses it. Each method raises `LedgerUnavailable`."""
 
-    def write(self, work: Callable[[Transaction], T]) -> Awaitable[T]: ...
+    def write(self, work: Callable[[Transaction], T], ahead: Ahead = tuple) -> Awaitable[T]: ...
 
     def read(self, query: Query[Any]) -> Awaitable[Sequence[Row]]: ...
 
@@ -93,8 +123,15 @@ def first(read_row: Callable[[Row], T]) -> Callable[[Sequence[Row]], T | None]:
     return lambda rows: read_row(rows[0]) if rows else None
 
 
-def insert(tx: Transaction, table: str, row: Mapping[str, str | int | None]) -> None:
-    tx.execute(_inserting(table, *row), tuple(row.values()))
+def by_keys(*keys: str | None) -> Follow:
+    """For a query on which no row bears unless it has one of these keys."""
+    return lambda rows, change: None if any(key in change.keys for key in keys if key) else rows
+
+
+def insert(
+    tx: Transaction, table: str, row: Mapping[str, str | int | None], change: Change | None = None
+) -> None:
+    tx.post(_inserting(table, *row), tuple(row.values()), change)
 
 
 @cache
@@ -122,14 +159,15 @@ class Ledger:
         # How many writes the database has failed since it was opened.
         self.failed_writes = 0
 
-    async def write(self, work: Callable[[Transaction], T]) -> T:
+    async def write(self, work: Callable[[Transaction], T], ahead: Ahead = tuple) -> T:
         """Run `work` alone, across all processes, and return once it is on disk.
 
         If `work` raises, nothing that it wrote is kept. It may be run more than once, and on
-        another thread, so it must have no effect outside the transaction.
+        another thread, so it must have no effect outside the transaction. `ahead` only saves round
+        trips: `work` gets the same answers without it.
         """
         try:
-            return await self._engine.write(work)
+            return await self._engine.write(work, ahead)
         except LedgerUnavailable:
             self.failed_writes += 1
             raise

@@ -18,6 +18,8 @@ import aiosqlite
 from gateway.ledger.db import sqlite_file
 from gateway.ledger.db.group_commit import GROUP_SECONDS, GroupCommitter, Write
 from gateway.ledger.db.sql import (
+    Ahead,
+    Change,
     CommitInDoubt,
     Engine,
     LedgerUnavailable,
@@ -44,6 +46,17 @@ class _SqliteTransaction:
 
     def execute(self, sql: str, params: Params = ()) -> int:
         return self._connection.execute(sql, params).rowcount
+
+    def post(
+        self,
+        sql: str,
+        params: Params,
+        change: Change | None = None,
+        *,
+        if_no_row: Exception | None = None,
+    ) -> None:
+        if not self._connection.execute(sql, params).rowcount and if_no_row:
+            raise if_no_row
 
     def read(self, query: Query[T]) -> T:
         return query.read_rows(self._connection.execute(query.sql, query.params).fetchall())
@@ -126,7 +139,8 @@ class _SqliteEngine:
     reporter: aiosqlite.Connection
     quick_reader: sqlite3.Connection
 
-    def write(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
+    def write(self, work: Callable[[Transaction], T], ahead: Ahead = tuple) -> Awaitable[T]:
+        # A read costs no round trip here, so nothing is read ahead.
         return self.writer.submit(work)
 
     def read(self, query: Query[Any]) -> Awaitable[Sequence[Row]]:

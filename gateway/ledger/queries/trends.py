@@ -10,7 +10,7 @@ from gateway.domain.money import Money, Totals
 from gateway.domain.records import RequestRecord
 from gateway.domain.states import RESERVED
 from gateway.domain.time import Period, from_millis, to_millis
-from gateway.ledger import movements, records
+from gateway.ledger import records, usage
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Row
 from gateway.ledger.movements import QUARTER_HOUR
@@ -56,7 +56,7 @@ class RuleTotal:
 
 
 def spending(scope: str, periods: Sequence[Period]) -> Query[list[Totals]]:
-    return movements.in_one_query([movements.totals(scope, period) for period in periods])
+    return usage.totals_in_each(scope, periods)
 
 
 def credit_given(since: datetime) -> Query[list[Tally]]:

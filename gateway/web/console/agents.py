@@ -12,7 +12,7 @@ from gateway.config.settings import CapsSettings
 from gateway.domain.errors import InvalidRequest
 from gateway.domain.money import Money, NoRate, Rates, Totals, decimals
 from gateway.domain.time import Period, calendar_day, calendar_month
-from gateway.ledger import controls, movements, usage
+from gateway.ledger import controls, usage
 from gateway.ledger.movements import ALL_AGENTS
 from gateway.ledger.queries import trends
 from gateway.ledger.queries.trends import Tally
@@ -146,7 +146,7 @@ async def _read(
     server, now = context.config.settings.server, context.clock()
     periods = [calendar_month(now, server.timezone), *days]
     month, *daily = await context.ledger.report(trends.spending(scope, periods))
-    held = await context.ledger.report(movements.open_holds(scope))
+    held = await context.ledger.report(usage.open_holds(scope))
     rates, currency = context.rates.at(now), caps.daily.currency if caps.daily else server.currency
     by_window: dict[Span, Totals] = {Window.DAY: daily[-1], Window.MONTH: month}
     own, stretches = caps.as_caps(Scope.AGENT), []

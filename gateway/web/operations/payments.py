@@ -13,7 +13,6 @@ from gateway.domain.history import merge_history
 from gateway.domain.requests import RefundRequest
 from gateway.domain.scopes import CustomerScope
 from gateway.ledger import movements
-from gateway.ledger.payers import payer_keys
 from gateway.processors.base import PaymentSearch, Processor, SearchResult, Unreadable
 from gateway.web.operations import fields
 from gateway.web.operations.arguments import Arguments, BadArgument
@@ -145,6 +144,5 @@ def processors_to_search(call: Call, named: str | None, account: str | None) -> 
 
 
 async def with_remainder(call: Call, payment: payments.Payment) -> Payment:
-    context = call.context
-    query = movements.related(payment, *payer_keys(context.ledger, payment), context.clock())
-    return Payment.of(payment, merge_history(payment, await context.ledger.read(query)).remainder)
+    given = await call.context.ledger.read(movements.on_payment(payment))
+    return Payment.of(payment, merge_history(payment, given).remainder)

@@ -1,6 +1,7 @@
 """Safeguards to take out, one at a time, to show that the model notices."""
 
 import itertools
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -15,6 +16,7 @@ from gateway.domain.states import LIVE, PAID, State
 from gateway.domain.time import Period, from_millis, to_millis
 from gateway.ledger import movements, orders
 from gateway.ledger.db import sql
+from gateway.ledger.histories import Lookup
 from gateway.pipeline import ownership, pricing, recovery
 from gateway.policy import action_checks, caps
 from gateway.processors.adyen import webhooks as adyen_webhooks
@@ -275,6 +277,16 @@ def _receipts():
     return patch("gateway.processors.stripe.actions.receipts._as_listed", return_value=None)
 
 
+def _read_ahead():
+    """What is read ahead of a refund outlasts another refund for the same customer."""
+    return patch("gateway.ledger.postings._change_to", return_value=sql.Change(()))
+
+
+def _payer_totals():
+    """A refund that fails stays in a busy customer's totals."""
+    return patch("gateway.ledger.payer_totals.recounting", lambda *_: nullcontext())
+
+
 def _request_id():
     """Each attempt goes to PayPal under a request id of its own."""
     call, attempts = PayPalApi.call, itertools.count()
@@ -292,10 +304,7 @@ def _restore_wait():
 
 def _one_address():
     """A customer's refunds at one processor are not counted at another."""
-    related = movements.related
-    return patch.object(
-        movements, "related", lambda payment, payer, _, since: related(payment, payer, None, since)
-    )
+    return patch.object(Lookup, "_by_address", return_value=(None, "", "", 0) * 2)
 
 
 def _adyen_key():
@@ -371,6 +380,8 @@ SAFEGUARDS = {
     "key-ending": (_key_ending, model.ONE_CUSTOMER),
     "hourly-caps": (_hourly_caps, model.CAPS_HOLD),
     "rolling-caps": (_rolling_caps, model.CAPS_HOLD),
+    "read-ahead": (_read_ahead, model.NO_ERRORS),
+    "payer-totals": (_payer_totals, model.NO_ERRORS),
 }
 _OF_ACTIONS = {
     "one-at-a-time": (_one_at_a_time, model.AGREEMENT),

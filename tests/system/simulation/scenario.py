@@ -86,6 +86,9 @@ def _seams(world, seed):
         # Waiting out a lease ten times a second would take most of a run's time.
         "gateway.pipeline.settle._POLL_SECONDS": 1.5,
         "gateway.pipeline.readiness._POLL_SECONDS": 0.4,
+        # No run is long enough to reach the real ones.
+        "gateway.ledger.payer_totals.BUSY_FROM": (1, 3, 20)[seed % 3],
+        "gateway.domain.payments.MOST_KEPT_REFUNDS": (0, 10)[seed % 2],
     }
 
 
@@ -287,6 +290,8 @@ class _Run:
             world.complain(f"reconcile: {difference}")
         for problem in verification.verify(SqliteSnapshot(disk.connection), None).problems:
             world.complain(f"ledger verify: {problem.message}")
+        for answer in disk.outdated_answers:
+            world.complain(f"read ahead: {answer}")
         # A rebuilt refund's claims come from marks in its id, which format 1 did not have.
         # Nor did it have actions.
         if not (world.features.restore or world.features.actions) and (

@@ -8,6 +8,7 @@ from contextlib import closing
 
 from gateway.ledger import CommitInDoubt, LedgerUnavailable, formats
 from gateway.ledger.db import sqlite_file
+from gateway.ledger.db.read_ahead import ReadAhead
 from tests.system.simulation.merchant import scratch_directory
 
 
@@ -32,10 +33,16 @@ def _copy(connection):
 
 
 class Disk:
-    """It outlives every process. It is also the transaction, since one runs at a time."""
+    """It outlives every process. It is also the transaction, since one runs at a time.
+
+    What is read ahead is kept as if all writes were one group on PostgreSQL, and each answer that
+    it would give is checked against the database's.
+    """
 
     def __init__(self):
         self.connection, empty = _database()
+        self._read_ahead = ReadAhead()
+        self.outdated_answers = []
         self.replace_with(empty)
 
     def copy(self):
@@ -53,10 +60,26 @@ class Disk:
         self.transact(refill)
 
     def execute(self, sql, params=()):
-        return self.connection.execute(sql, params).rowcount
+        if count := self.connection.execute(sql, params).rowcount:
+            self._read_ahead.note(sql, None)
+        return count
+
+    def post(self, sql, params, change=None, *, if_no_row=None):
+        self._read_ahead.note(sql, change)
+        if not self.connection.execute(sql, params).rowcount and if_no_row:
+            raise if_no_row
 
     def read(self, query):
-        return query.read_rows(self.rows(query.sql, query.params))
+        answer = query.read_rows(self.rows(query.sql, query.params))
+        kept = self._read_ahead.rows_for(query)
+        if kept is not None and query.read_rows(kept) != answer:
+            self.outdated_answers.append(f"{query.read_rows(kept)} in place of {answer}")
+        return answer
+
+    def read_ahead(self, queries):
+        for query in queries:
+            if self._read_ahead.rows_for(query) is None:
+                self._read_ahead.keep(query, self.rows(query.sql, query.params))
 
     def rows(self, sql, params=()):
         return self.connection.execute(sql, params).fetchall()
@@ -69,6 +92,8 @@ class Disk:
                 self.connection.commit()
             return result
         finally:
+            if self.connection.in_transaction:
+                self._read_ahead = ReadAhead()
             self.connection.rollback()
 
 
@@ -78,7 +103,8 @@ class Engine:
     def __init__(self, world, disk, process):
         self._world, self._disk, self._process = world, disk, process
 
-    async def write(self, work):
+    async def write(self, work, ahead=tuple):
+        self._disk.read_ahead(ahead())
         # As with the real writers, work that has been submitted is done even if its caller leaves.
         return await asyncio.shield(asyncio.create_task(self._write(work)))
 

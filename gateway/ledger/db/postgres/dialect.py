@@ -12,6 +12,8 @@ _COLUMN_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "TEXT": 'TEXT 
 _CERTAIN_INSERT = re.compile(
     r"INSERT INTO \w+ (# )?VALUES (?P<rows>#( , #)*)( ON CONFLICT # DO UPDATE SET (?!.*WHERE).*)?"
 )
+# Division by zero.
+NO_ROW = "22012"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,11 @@ def shape(sql: str) -> Shape:
         is_select=outline.startswith("SELECT"),
         certain_count=insert["rows"].count("#") if insert else None,
     )
+
+
+def failing_on_no_row(sql: str) -> str:
+    """So that nothing after it is run, and it need not be waited for. It fails with `NO_ROW`."""
+    return f"WITH changed AS ({sql} RETURNING 1) SELECT 1 / COUNT(*) FROM changed"
 
 
 def number_marks(sql: str, nulls: Sequence[bool]) -> str:

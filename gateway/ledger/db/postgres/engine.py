@@ -15,6 +15,7 @@ from gateway.ledger.db.postgres.address import Address
 from gateway.ledger.db.postgres.session import BY_INDEX, Failure, NoAnswer, Session, bind
 from gateway.ledger.db.postgres.writer import Writer
 from gateway.ledger.db.sql import (
+    Ahead,
     Engine,
     LedgerError,
     LedgerUnavailable,
@@ -83,8 +84,8 @@ class _PostgresEngine:
     readers: _Readers
     reporters: _Readers
 
-    def write(self, work: Callable[[Transaction], T]) -> Awaitable[T]:
-        return self.writer.submit(work)
+    def write(self, work: Callable[[Transaction], T], ahead: Ahead = tuple) -> Awaitable[T]:
+        return self.writer.submit(work, list(ahead()))
 
     def read(self, query: Query[Any]) -> Awaitable[Sequence[Row]]:
         return self.readers.fetch(query)

@@ -121,10 +121,10 @@ class Session:
         return self._connection is not None
 
     def query(self, sql: str, params: Params = ()) -> list[Row]:
-        return rows_of(self.run([bind(sql, params)]))
+        return rows_of(self.run([bind(sql, params)])[0])
 
-    def run(self, batch: Sequence[Statement]) -> PGresult:
-        """Return the last statement's result. None is run after one that fails."""
+    def run(self, batch: Sequence[Statement]) -> list[PGresult]:
+        """Return each statement's result. None is run after one that fails."""
         with self._closing_on_error():
             link = self._connected().pgconn
             if self.is_pooled and link.transaction_status == TransactionStatus.IDLE:
@@ -161,17 +161,19 @@ class Session:
             self._connection = self._address.connect()
             link = self._connection.pgconn
             self.is_pooled = True  # So that asking prepares nothing.
-            [server] = rows_of(self._exchange(link, [bind("SELECT pg_backend_pid() AS pid")]))
+            [server] = rows_of(self._exchange(link, [bind("SELECT pg_backend_pid() AS pid")])[0])
             # A pooler makes up the process id that it greets a client with.
             self.is_pooled = self._address.is_pooler or server["pid"] != link.backend_pid
             if not self.is_pooled:
                 self._exchange(link, [self._configure()])
         return self._connection
 
-    def _begin_pooled(self, link: PGconn, batch: Sequence[Statement]) -> PGresult:
+    def _begin_pooled(self, link: PGconn, batch: Sequence[Statement]) -> list[PGresult]:
         """With no BEGIN, a batch is one transaction. With one, no query may come before it."""
         begun = int(batch[0].sql.startswith("BEGIN"))
-        return self._exchange(link, [*batch[:begun], self._configure(), *batch[begun:]])
+        results = self._exchange(link, [*batch[:begun], self._configure(), *batch[begun:]])
+        del results[begun]
+        return results
 
     def _configure(self) -> Statement:
         """It passes over a setting that this server lacks, and makes commits durable."""
@@ -186,21 +188,24 @@ class Session:
             [part for name, value in self._settings.items() for part in (name, name, value)],
         )
 
-    def _exchange(self, link: PGconn, batch: Sequence[Statement]) -> PGresult:
+    def _exchange(self, link: PGconn, batch: Sequence[Statement]) -> list[PGresult]:
         link.enter_pipeline_mode()
-        awaited = [statement for statement in batch for _ in range(self._send(link, statement))]
+        awaited = [(statement, self._send(link, statement)) for statement in batch]
         link.pipeline_sync()
         deadline = time.monotonic() + self._timeout
         while link.flush():
             self._wait(link, selectors.EVENT_READ | selectors.EVENT_WRITE, deadline)
-        for statement in awaited:
-            result = self._next_result(link, deadline)
-            if result.status == ExecStatus.FATAL_ERROR:
-                raise self._failure(result, statement)
+        results = []
+        for statement, count in awaited:
+            for _ in range(count):
+                result = self._next_result(link, deadline)
+                if result.status == ExecStatus.FATAL_ERROR:
+                    raise self._failure(result, statement)
+            results.append(result)
         if (end := self._next_result(link, deadline)).status != ExecStatus.PIPELINE_SYNC:
             raise self._failure(end, None)
         link.exit_pipeline_mode()
-        return result
+        return results
 
     def _send(self, link: PGconn, statement: Statement) -> int:
         """Return how many results to expect."""

@@ -1,8 +1,8 @@
 """Runs writes on a thread, in groups, each group under a lock that all replicas share.
 
-Every round trip under that lock is time in which no replica can write. So an INSERT whose count is
-certain is not waited for: it goes out with the next statement that is, or with the COMMIT.
-Measured from end to end on loopback, that is worth about 15% of throughput.
+Every round trip under that lock is time in which no replica can write. So a group takes two: one
+for the lock and all that its writes expect to read, and one for their statements and the COMMIT.
+Only a read that was not foreseen, or a statement whose count is needed, takes another.
 
 A group that did not commit is run again. One whose COMMIT got no answer is looked up by its
 receipt. `pg_xact_status` would not do: after a crash or a failover, the id of a lost transaction
@@ -12,19 +12,14 @@ can be given to another, which would then be reported as committed.
 import secrets
 import time
 from contextlib import suppress
-from typing import TypeVar
 
-from psycopg.pq.abc import PGresult
-
-from gateway.ledger.db import migrations
 from gateway.ledger.db.group_commit import GROUP_SECONDS, GroupCommitter, Write
-from gateway.ledger.db.postgres import dialect, schema
+from gateway.ledger.db.postgres import schema
 from gateway.ledger.db.postgres.address import Address
-from gateway.ledger.db.postgres.session import BY_INDEX, Failure, Session, Statement, bind, rows_of
-from gateway.ledger.db.sql import CommitInDoubt, LedgerUnavailable, Params, Query
+from gateway.ledger.db.postgres.session import BY_INDEX, Failure, Session, bind, rows_of
+from gateway.ledger.db.postgres.transaction import SharedTransaction
+from gateway.ledger.db.sql import CommitInDoubt, LedgerUnavailable
 from gateway.support import logs
-
-T = TypeVar("T")
 
 # How long a write waits for the lock, or for the server to come back.
 WAIT_SECONDS = 5.0
@@ -36,10 +31,9 @@ STALL_SECONDS = 3.0
 ANSWER_SECONDS = 15.0
 
 _RETRY_SECONDS = 0.1
-_MOST_UNSENT = 500
+# What is read for a write that its group has no time left for is read in vain.
+_MOST_READ_AHEAD_FOR = 32
 _LOCK_NOT_AVAILABLE = "55P03"
-# Classes of SQLSTATE that say a write's own values were wrong.
-_WRITE_FAULTS = ("21", "22", "23")
 _RECEIPT = """
     INSERT INTO commit_receipts VALUES (?, ?, now())
     ON CONFLICT (writer) DO UPDATE SET number = excluded.number, committed_at = now()
@@ -52,62 +46,6 @@ _EVICT = f"""
       AND usename = current_user AND wait_event_type = 'Client'
       AND query_start < now() - ? * interval '1 millisecond'
 """
-
-
-class StatementRefused(Exception):
-    """A bug in a write, such as a broken constraint."""
-
-
-class _Group:
-    """The writes that share one transaction, and the `Transaction` that they are given."""
-
-    def __init__(self, session: Session) -> None:
-        self.writes: list[Write] = []
-        self.changes = 0
-        self._session = session
-        self._unsent: list[Statement] = []
-        self._authors: dict[Statement, Write] = {}
-        self._failure: Failure | None = None
-
-    def run(self, write: Write) -> None:
-        self.writes.append(write)
-        try:
-            write.result, write.error = write.work(self), None
-        except Exception as error:
-            write.error = error
-        if self._failure:  # Even if the write caught it.
-            raise self._failure
-
-    def author_of(self, failure: Failure) -> Write | None:
-        return self._authors.get(failure.statement) if failure.statement else None
-
-    def execute(self, sql: str, params: Params = ()) -> int:
-        self._add(sql, params)
-        count = dialect.shape(sql).certain_count
-        if count is None or len(self._unsent) >= _MOST_UNSENT:
-            count = self.send().command_tuples or 0
-        self.changes += count
-        return count
-
-    def read(self, query: Query[T]) -> T:
-        self._add(query.sql, query.params)
-        self.changes += not dialect.shape(query.sql).is_select
-        return query.read_rows(rows_of(self.send()))
-
-    def send(self, *ending: Statement) -> PGresult:
-        # The session would reconnect, and run these outside any transaction.
-        if self._failure:
-            raise self._failure
-        batch, self._unsent = [*self._unsent, *ending], []
-        try:
-            return self._session.run(batch)
-        except Failure as failure:
-            self._failure = failure
-            raise
-
-    def _add(self, sql: str, params: Params) -> None:
-        self._unsent.append(statement := bind(sql, params))
-        self._authors[statement] = self.writes[-1]
 
 
 class Writer(GroupCommitter):
@@ -133,11 +71,14 @@ class Writer(GroupCommitter):
 
     def _attempt(self) -> list[Write]:
         """Return the writes that are finished. Any others are back in the queue."""
-        group = _Group(self._session)
+        group = SharedTransaction(self._session)
         try:
-            self._begin()
+            foreseen = [self._queue[n] for n in range(min(len(self._queue), _MOST_READ_AHEAD_FOR))]
+            group.begin(foreseen)
             closes_at = time.monotonic() + GROUP_SECONDS
             while self._queue and (not group.writes or time.monotonic() < closes_at):
+                if self._queue[0].ahead and len(group.writes) >= len(foreseen):
+                    break  # It came too late, and would take a round trip for each read.
                 changes_before = group.changes
                 group.run(write := self._queue.popleft())
                 if write.error and group.changes != changes_before:
@@ -152,14 +93,7 @@ class Writer(GroupCommitter):
                 write.error = CommitInDoubt()
         return group.writes
 
-    def _begin(self) -> None:
-        check = bind("SELECT MAX(version) AS version FROM ledger_format")
-        [row] = rows_of(self._session.run([*schema.BEGIN_WRITING, check]))
-        if row["version"] != len(migrations.MIGRATIONS):
-            self._session.close()
-            raise Failure("a newer release has migrated the ledger; upgrade this replica")
-
-    def _commit(self, group: _Group) -> None:
+    def _commit(self, group: SharedTransaction) -> None:
         if not group.changes:
             group.send(bind("COMMIT"))
             return
@@ -167,7 +101,7 @@ class Writer(GroupCommitter):
         try:
             group.send(bind(_RECEIPT, [self._name, self._commits]), bind("COMMIT"))
         except Failure as failure:
-            if group.author_of(failure) or not self._did_commit():
+            if group.blame(failure) or not self._did_commit():
                 raise
 
     def _did_commit(self) -> bool:
@@ -176,7 +110,7 @@ class Writer(GroupCommitter):
         gives_up_at = time.monotonic() + ANSWER_SECONDS
         while True:
             try:
-                rows = rows_of(self._session.run([*schema.BEGIN_WRITING, receipt]))
+                rows = rows_of(self._session.run([*schema.BEGIN_WRITING, receipt])[-1])
                 self._session.run([bind("COMMIT")])
                 return bool(rows) and rows[0]["number"] == self._commits
             except Failure as failure:
@@ -185,14 +119,13 @@ class Writer(GroupCommitter):
                     raise CommitInDoubt from None
                 self._pause_after(failure)
 
-    def _recover(self, group: _Group, failure: Failure) -> list[Write]:
+    def _recover(self, group: SharedTransaction, failure: Failure) -> list[Write]:
         """Nothing of the group was committed."""
-        if author := group.author_of(failure):
-            if failure.sqlstate.startswith(_WRITE_FAULTS):
-                author.error = StatementRefused(str(failure))
-            else:
+        if blamed := group.blame(failure):
+            author, error = blamed
+            author.error = error
+            if isinstance(error, LedgerUnavailable):
                 logs.warning("ledger_write_failed", error=str(failure))
-                author.error = LedgerUnavailable()
             return self._rerun_all_but(author, group)
 
         self._queue.extendleft(reversed(group.writes))
@@ -205,7 +138,7 @@ class Writer(GroupCommitter):
         self._pause_after(failure)
         return overdue
 
-    def _rerun_all_but(self, failed: Write, group: _Group) -> list[Write]:
+    def _rerun_all_but(self, failed: Write, group: SharedTransaction) -> list[Write]:
         self._queue.extendleft(write for write in reversed(group.writes) if write is not failed)
         return [failed]
 

@@ -73,7 +73,7 @@ CREATE INDEX movements_by_request ON movements (request_id);
 CREATE INDEX movements_by_time ON movements (created_at, agent_id);
 CREATE INDEX movements_by_payment ON movements (payment_id);
 CREATE INDEX movements_by_alias ON movements (payment_alias);
-CREATE INDEX movements_by_payer ON movements (payer_key);
+CREATE INDEX movements_by_payer ON movements (payer_key, COALESCE(sent_at, created_at));
 CREATE INDEX movements_by_email ON movements (email_key, processor_id) WHERE email_key IS NOT NULL;
 CREATE INDEX movements_held ON movements (agent_id) WHERE state = 'held';
 CREATE INDEX movements_to_check ON movements (check_at) WHERE check_at IS NOT NULL;
@@ -85,11 +85,24 @@ CREATE INDEX movements_outside ON movements (created_at) WHERE agent_id || '' IS
 CREATE INDEX movements_sent_later ON movements (sent_at) WHERE sent_at <> created_at;
 CREATE INDEX movements_failed ON movements (failed_at) WHERE failed_at IS NOT NULL;
 CREATE INDEX movements_by_agent ON movements (agent_id, request_id, processor_id, kind);
--- A refund that is paid at once enters none of these three, which are new.
+-- A refund that is paid at once enters none of these four, which are new.
 CREATE INDEX movements_by_content ON movements (payment_id, content_digest, unpaid_order)
     WHERE unpaid_order IS NOT NULL;
 CREATE INDEX movements_credit ON movements (sent_at) WHERE kind <> 'refund';
 CREATE INDEX movements_by_target ON movements (target) WHERE target IS NOT NULL;
+CREATE INDEX movements_acting ON movements (payer_key) WHERE gives IS NOT NULL;
+
+-- Running totals of live refunds, for the few payers who have many.
+CREATE TABLE payer_totals (
+    payer_key    TEXT NOT NULL,
+    span         BIGINT NOT NULL,
+    starts_at    BIGINT NOT NULL,
+    processor_id TEXT NOT NULL,
+    currency     TEXT NOT NULL,
+    amount       BIGINT NOT NULL,
+    movements    BIGINT NOT NULL,
+    PRIMARY KEY (payer_key, span, starts_at, processor_id, currency)
+);
 
 -- Set by a restore, since the credit may have been spent after the backup. An operator clears it.
 ALTER TABLE store_credits ADD COLUMN frozen_at BIGINT;
