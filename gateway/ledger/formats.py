@@ -53,6 +53,15 @@ class ReturnDetails:
     metadata: dict[str, str]
 
 
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """A period of a list that a sweep has yet to finish."""
+
+    since: datetime
+    until: datetime
+    cursor: str | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Bookmark:
     """How far a read of a processor's lists has got."""
@@ -62,6 +71,9 @@ class Bookmark:
     since: datetime
     # Later than `since`, as finding balance credits costs a read for every customer who changed.
     balances_since: datetime | None = None
+    # Later than `since` if a sweep reads the refunds before that. It comes first.
+    refunds_since: datetime | None = None
+    to_sweep: tuple[Stretch, ...] = ()
     cursor: str | None = None
     # Of what it has been through.
     count: int = 0
@@ -109,7 +121,8 @@ _STORED_FIELDS: dict[type, str] = {
     ActionCall: "method path body key version",
     ProcessorReply: "status body request_id",
     ReturnDetails: "items shipment customer_email customer_notes inspection_notes metadata",
-    Bookmark: "kinds began since balances_since cursor count newest",
+    Bookmark: "kinds began since balances_since refunds_since to_sweep cursor count newest",
+    Stretch: "since until cursor",
     ReturnItem: "sku quantity reason name condition",
     Shipment: "carrier tracking_number label_url shipped_at received_at",
 }

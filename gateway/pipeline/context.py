@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 from gateway.config import Config
 from gateway.domain.errors import Overloaded
 from gateway.domain.money import RateBook
-from gateway.domain.payments import ProcessorAccount
+from gateway.domain.payments import Payment, ProcessorAccount
 from gateway.domain.records import Movement
+from gateway.domain.requests import NO_PROCESSOR
 from gateway.domain.time import CLOCK_SKEW, Clock
 from gateway.ledger import Ledger, LedgerUnavailable, Transaction
 from gateway.orders import OrderSource
@@ -113,6 +114,21 @@ class Context:
         caps = self.config.policies[agent_id].caps
         is_shared = any(cap.scope is Scope.ALL_AGENTS for cap in caps)
         return self.accounts(None if is_shared else [agent_id]) & (self.readiness.at_start or set())
+
+    def imports_awaited(
+        self, payment: Payment, payer_key: str, email_key: str | None
+    ) -> set[ProcessorAccount]:
+        """The accounts whose first import may yet add to this payer's history."""
+        readiness, own = self.readiness, payment.processor_id
+        if readiness.is_complete:
+            return set()
+        is_read, is_known_elsewhere = readiness.payers_read.get((own, payer_key)), bool(email_key)
+        return {
+            account
+            for account in self.accounts() - readiness.imported
+            if (not is_read if account.processor_id == own else is_known_elsewhere)
+            or own == NO_PROCESSOR
+        }
 
     def other_processors(self, processor_id: str | None) -> list[str]:
         """A job runs once for each processor, and leaves out what these others' jobs will do."""

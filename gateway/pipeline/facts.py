@@ -147,9 +147,6 @@ def _history_is_short(tx: Transaction, context: Context, snapshot: PaymentSnapsh
     payment = snapshot.payment
     if payment.payer.hashed and payment.payer.hashed.is_contested:
         return True
-    if not context.readiness.is_complete and any(
-        snapshot.email_key or payment.processor_id in (account.processor_id, NO_PROCESSOR)
-        for account in context.accounts() - context.readiness.imported
-    ):
+    if context.imports_awaited(payment, snapshot.payer_key, snapshot.email_key):
         return True
     return tx.read(set_aside.concerns(snapshot.payer_key, snapshot.email_key))

@@ -191,7 +191,7 @@ async def as_caught_up(
     may_be_stale = readiness.is_catching_up and (was_behind or not readiness.is_complete)
     if not may_be_stale or record.state is not State.HELD:
         return record
-    await readiness.wait_for(record.accounts & context.accounts(), ())
+    await readiness.wait_until_caught_up(record.accounts & context.accounts())
     return await context.ledger.read(records.get(record.id))
 
 

@@ -15,6 +15,7 @@ from gateway.pipeline import (
     idempotency,
     orders,
     ownership,
+    read_ahead,
     reading,
     resolving,
 )
@@ -43,12 +44,14 @@ async def preview_request(context: Context, request: RefundRequest) -> Preview:
     """Raises `GatewayError` if the request is malformed or its payment cannot be read."""
     reading.check_possible(context, request)
     await ownership.check_return(context, request)
-    await reading.wait_until_ready(context, request, to_send=False)
     request = await orders.complete_claim(context, request)
-    payments = await reading.read_with_orders(context, request)
+    payments = await reading.read_to_judge(context, request)
     orders.check_can_be_priced(request, payments)
     # A transaction that writes nothing, for its consistent view.
-    return await context.ledger.write(lambda tx: _preview(tx, context, request, payments))
+    return await context.ledger.write(
+        lambda tx: _preview(tx, context, request, payments),
+        lambda: read_ahead.to_authorise(context, request, payments),
+    )
 
 
 def _preview(

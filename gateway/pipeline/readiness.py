@@ -6,8 +6,9 @@ A ledger cannot always tell that it was restored from a backup, so every start c
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
+from itertools import filterfalse
 
 from gateway.domain.errors import Unavailable
 from gateway.domain.payments import ProcessorAccount
@@ -16,8 +17,8 @@ from gateway.pipeline.backoff import Backoff
 # Catching up is usually one read, so a request that arrives meanwhile is better served by waiting.
 _TIMEOUT_SECONDS = 3.0
 _POLL_SECONDS = 0.05
-# An import that has had no page for this long is not worth waiting for.
-_PROGRESS_SECONDS = 10.0
+# An import that takes longer than this is a large account's, and may take minutes.
+_BRIEF_IMPORT_SECONDS = 5.0
 
 
 class Readiness:
@@ -33,6 +34,8 @@ class Readiness:
         # Why one cannot be caught up with yet, although it can be read.
         self.kept_behind: dict[ProcessorAccount, str] = {}
         self.imported: set[ProcessorAccount] = set()
+        # By processor and payer's key: whether all of a history came, when asked for by itself.
+        self.payers_read: dict[tuple[str, str], bool] = {}
         # How many refunds each unfinished read has been through.
         self.caught_up_so_far: dict[ProcessorAccount, int] = {}
         self.imported_so_far: dict[ProcessorAccount, int] = {}
@@ -43,7 +46,7 @@ class Readiness:
         self.reviews = Backoff[ProcessorAccount]()
         # By id, how often something was listed and what it was given against could not be read.
         self.failed_objects = Counter[str]()
-        self._last_page_at: dict[ProcessorAccount, float] = {}
+        self._caught_up_at: dict[ProcessorAccount, float] = {}
 
     def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":
         """A copy, so that a pass still running on the old config cannot call it complete."""
@@ -52,45 +55,52 @@ class Readiness:
         fresh.caught_up, fresh.imported = self.caught_up - {*replaced}, self.imported - {*replaced}
         return fresh
 
-    def note_page(self, account: ProcessorAccount) -> None:
-        self.reads.note_success(account)
-        self._last_page_at[account] = time.monotonic()
+    def note_caught_up(self, account: ProcessorAccount) -> None:
+        self.caught_up.add(account)
+        self._caught_up_at[account] = time.monotonic()
 
-    def problems(
-        self, to_catch_up: Collection[ProcessorAccount], to_import: Collection[ProcessorAccount]
-    ) -> Iterator[str]:
-        for account in sorted({*to_catch_up, *to_import}, key=str):
-            failing = ", which cannot be read just now" if self.reads.failures(account) else ""
-            failing = self.kept_behind.get(account, failing)
-            read = self.caught_up_so_far.get(account, 0)
-            if account in to_import and account not in self.imported:
-                count = max(read, self.imported_so_far.get(account, 0))
-                yield f"importing earlier refunds ({count:,} so far) from {account}{failing}"
-            elif account in to_catch_up and account not in self.caught_up:
-                so_far = f" ({read:,} refunds so far)" if read else ""
-                yield f"catching up with {account}{so_far}{failing}"
+    def can_serve(self, account: ProcessorAccount) -> bool:
+        """It is caught up, and its import is over or is too long to be waited for."""
+        waited = time.monotonic() - self._caught_up_at.get(account, float("-inf"))
+        is_due = account in self.imported or waited > _BRIEF_IMPORT_SECONDS
+        return account in self.caught_up and is_due
 
-    async def wait_for(
-        self,
-        to_catch_up: Collection[ProcessorAccount],
-        to_import: Collection[ProcessorAccount],
-        hoping_for: Collection[ProcessorAccount] = (),
-    ) -> None:
-        """Raises `Unavailable`. An import that is hoped for is needed only while it progresses."""
+    def problems(self, accounts: Collection[ProcessorAccount]) -> Iterator[str]:
+        for account in sorted(accounts, key=str):
+            if account not in self.imported:
+                read = self.imported_so_far if account in self.caught_up else self.caught_up_so_far
+                so_far = f"({read.get(account, 0):,} so far)"
+                yield f"importing earlier refunds {so_far} from {account}{self._why(account)}"
+            elif account not in self.caught_up:
+                yield self._catching_up(account)
+
+    def _catching_up(self, account: ProcessorAccount) -> str:
+        read = self.caught_up_so_far.get(account, 0)
+        so_far = f" ({read:,} refunds so far)" if read else ""
+        return f"catching up with {account}{so_far}{self._why(account)}"
+
+    def _why(self, account: ProcessorAccount) -> str:
+        failing = ", which cannot be read just now" if self.reads.failures(account) else ""
+        return self.kept_behind.get(account, failing)
+
+    async def wait_until_caught_up(self, accounts: Collection[ProcessorAccount]) -> None:
+        """Raises `Unavailable`."""
+        if behind := await self._wait(accounts, lambda account: account in self.caught_up):
+            raise Unavailable(f"The gateway is still {self._catching_up(min(behind, key=str))}.")
+
+    async def hope_for_import(self, accounts: Collection[ProcessorAccount]) -> None:
+        """Wait a little, in case it is nearly over."""
+        await self._wait(accounts, lambda one: one in self.imported or self.reads.failures(one) > 0)
+
+    async def _wait(
+        self, accounts: Collection[ProcessorAccount], is_done: Callable[[ProcessorAccount], bool]
+    ) -> list[ProcessorAccount]:
+        """Return those that it gave up on."""
         gives_up_at = time.monotonic() + _TIMEOUT_SECONDS
-        for account in (*to_catch_up, *to_import):
+        for account in accounts:
             self.reads.cut_short(account)  # Somebody is waiting.
         while True:
-            hopes = [a for a in hoping_for if not (a in self.imported or self.reads.failures(a))]
-            needed = [*to_import, *filter(self._is_progressing, hopes)]
-            problem = next(self.problems(to_catch_up, needed), None)
-            is_late = time.monotonic() > gives_up_at
-            if problem and is_late:
-                raise Unavailable(f"The gateway is still {problem}.")
-            if not problem and (is_late or not hopes):
-                return
+            left = list(filterfalse(is_done, accounts))
+            if not left or time.monotonic() > gives_up_at:
+                return left
             await asyncio.sleep(_POLL_SECONDS)
-
-    def _is_progressing(self, account: ProcessorAccount) -> bool:
-        last_page_at = self._last_page_at.get(account, float("-inf"))
-        return time.monotonic() < last_page_at + _PROGRESS_SECONDS

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from gateway.domain.errors import InvalidRequest, NotAllowed, Unavailable
+from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payer, Payment, ProcessorAccount
@@ -15,10 +16,11 @@ from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
 from gateway.domain.states import PAID
 from gateway.ledger import movements
+from gateway.ledger.payers import payer_keys
 from gateway.pipeline import ingest, orders, ownership, subscriptions
 from gateway.pipeline.context import Context
 from gateway.pipeline.resolving import as_stored, pseudonym
-from gateway.processors.base import GivesCredit
+from gateway.processors.base import GivesCredit, ListsByCustomer
 from gateway.support.concurrency import gather_all
 
 # Someone is waiting for a page, which can do with what was last known.
@@ -66,24 +68,15 @@ def _check_granted(context: Context, request: RefundRequest) -> None:
         raise NotAllowed(message, code="action_not_allowed")
 
 
-async def wait_until_ready(
-    context: Context, request: RefundRequest, *, to_send: bool = True
-) -> None:
+async def _wait_until_caught_up(context: Context, request: RefundRequest) -> None:
     """Raises `Unavailable` while the ledger may lack what the request's own accounts have paid.
 
-    It waits for another account only if a cap spans both. Rules can do without one: those that
-    need its history match.
+    It waits for another account only if a cap spans both.
     """
-    readiness = context.readiness
-    if readiness.is_complete:
-        return
-    policy, everything = context.config.policies[request.agent_id], context.accounts()
-    own = everything & {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
-    to_catch_up = own | context.accounts_to_catch_up(request.agent_id) if to_send else set()
-    if policy.needs_history:
-        await readiness.wait_for(to_catch_up, own, hoping_for=everything)
-    else:
-        await readiness.wait_for(to_catch_up, ())
+    if not context.readiness.is_complete:
+        own = {ProcessorAccount(leg.processor_id, leg.account) for leg in request.legs}
+        shared = context.accounts_to_catch_up(request.agent_id)
+        await context.readiness.wait_until_caught_up(own & context.accounts() | shared)
 
 
 async def read_payments(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
@@ -93,7 +86,7 @@ async def read_payments(context: Context, request: RefundRequest) -> tuple[Payme
     return tuple(await gather_all(_read(context, request, leg) for leg in request.legs))
 
 
-async def read_with_orders(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
+async def _read_with_orders(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
     """As `read_payments`, for a verdict. An order that cannot be read is unknown, and no error."""
     if context.orders is None:
         return await read_payments(context, request)
@@ -104,10 +97,39 @@ async def read_with_orders(context: Context, request: RefundRequest) -> tuple[Pa
     return payments
 
 
+async def read_to_judge(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
+    """With their orders, and their payers' histories in the ledger as far as that can be done."""
+    payments = await _read_with_orders(context, request)
+    if (
+        not context.readiness.is_complete
+        and context.config.policies[request.agent_id].needs_history
+    ):
+        await gather_all(_read_ahead_of_import(context, payment) for payment in payments)
+    return payments
+
+
+async def _read_ahead_of_import(context: Context, payment: Payment) -> None:
+    """A first import can take minutes. Where this cannot stand in, the rules that need it match."""
+    readiness, processor = context.readiness, context.processors.get(payment.processor_id)
+    payer_key, email_key = payer_keys(context.ledger, payment)
+    awaited = context.imports_awaited(payment, payer_key, email_key)
+    if (
+        isinstance(processor, ListsByCustomer)
+        and any(account.processor_id == payment.processor_id for account in awaited)
+        and (payment.processor_id, payer_key) not in readiness.payers_read
+    ):
+        pages = await processor.list_given_to(payment, context.clock() - HISTORY_SPAN)
+        account = ProcessorAccount(payment.processor_id, payment.account)
+        for page in pages or ():
+            await ingest.ingest_page(context, account, page)
+        readiness.payers_read[payment.processor_id, payer_key] = pages is not None
+    await readiness.hope_for_import(context.imports_awaited(payment, payer_key, email_key))
+
+
 async def read_to_send(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
     """The payments, once the ledger has all that they have been given. Raises `GatewayError`."""
-    await wait_until_ready(context, request)
-    payments = await read_with_orders(context, request)
+    await _wait_until_caught_up(context, request)
+    payments = await read_to_judge(context, request)
     await ingest.find_lost_credit(context, payments[0])
     return payments
 

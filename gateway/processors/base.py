@@ -75,6 +75,9 @@ class Capabilities:
     list_lag: timedelta = timedelta(minutes=5)
     # It is not known to give a refund's tag and payment wherever it tells of one.
     may_omit_tag: bool = False
+    # How many periods of `list_refunds` a sweep may read at once. With 0 there is no sweep, which
+    # needs every listed refund to bear its tag.
+    sweeps_at_once: int = 0
     cancels: bool = False
     has_connected_accounts: bool = False
     # For how long it surely remembers an idempotency key. With `None`, nothing is sent twice.
@@ -314,6 +317,17 @@ class CompletesRefunds(Protocol):
 
     async def complete_refund(self, remote: RemoteRefund) -> RemoteRefund:
         """As it stands, with enough of its payment to say whose it is. Raises `Unavailable`."""
+
+
+@runtime_checkable
+class ListsByCustomer(Protocol):
+    """For a processor that can give one customer's history, ahead of the first import."""
+
+    async def list_given_to(self, payment: Payment, since: datetime) -> list[RefundPage] | None:
+        """Its payer's credit notes, and then their refunds. Raises `Unavailable`.
+
+        `None` if they cannot all be found, or not in a few reads.
+        """
 
 
 @runtime_checkable

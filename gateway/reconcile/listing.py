@@ -4,7 +4,7 @@ Credit comes first because a credit note's refund bears no tag, and would pass a
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -31,7 +31,7 @@ async def read_page(
     since: datetime,
     until: datetime | None,
     cursor: str | None,
-    balances_since: datetime | None = None,
+    later_since: Mapping[Kind, datetime | None] | None = None,
 ) -> RefundPage:
     """Raises `Unavailable`. A cursor is a kind, a space, and the adapter's own cursor."""
     processor = context.processors[account.processor_id]
@@ -41,8 +41,7 @@ async def read_page(
     # In a ledger of format 1 it is the adapter's alone.
     name, space, place = (cursor or f"{kinds[0]} ").rpartition(" ")
     kind, within = Kind(name) if space else Kind.REFUND, place or None
-    if kind is Kind.BALANCE_CREDIT:
-        since = balances_since or since
+    since = (later_since or {}).get(kind) or since
     try:
         if kind is Kind.REFUND:
             page = await processor.list_refunds(account.connected_id, since, until, within)

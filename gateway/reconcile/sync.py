@@ -17,12 +17,12 @@ from gateway.domain.kinds import Kind
 from gateway.domain.payments import ProcessorAccount
 from gateway.domain.time import Period, iso
 from gateway.ledger import LedgerUnavailable, Transaction, restores, set_aside, sync_cursors
-from gateway.ledger.formats import Bookmark
+from gateway.ledger.formats import Bookmark, Stretch
 from gateway.ledger.sync_cursors import Read, SyncCursor
 from gateway.pipeline import Backoff, Context
 from gateway.policy.caps import Window, period_of
 from gateway.processors.base import ListsLate, RefundPage
-from gateway.reconcile import listing
+from gateway.reconcile import listing, sweep
 from gateway.support import logs
 from gateway.support.concurrency import gather_all
 
@@ -58,6 +58,8 @@ async def get_ready(context: Context, processor_id: str | None = None) -> None:
             for account in sorted(wanted, key=str)
         )
     readiness.is_complete = context.accounts() <= readiness.caught_up & readiness.imported
+    if readiness.is_complete:
+        readiness.payers_read.clear()
 
 
 async def sync_due(context: Context, processor_id: str | None = None) -> None:
@@ -143,7 +145,7 @@ async def _get_ready(context: Context, account: ProcessorAccount, progress: Sync
         is_own = readiness.catching_up_since.get(account) == bookmark.began
         if not await _read_on(context, account, "sync", bookmark) or not is_own:
             return
-        readiness.caught_up.add(account)
+        readiness.note_caught_up(account)
     if not progress.is_imported:
         await _import(context, account, progress)
 
@@ -200,7 +202,7 @@ async def _import(context: Context, account: ProcessorAccount, progress: SyncCur
         await pipeline.ingest_page(context, account, page)
         await _note_imported(context, account, progress, page)
         progress = (await load_progress(context))[account]
-        context.readiness.note_page(account)
+        context.readiness.reads.note_success(account)
         if progress.is_imported:
             break
     logs.info(
@@ -230,7 +232,8 @@ def _new_sync(
     """From the newest refund that has been seen, whose time no clock of ours has set."""
     now, listed_through = context.clock(), progress.listed_through
     latest = min(progress.synced_through, now)
-    if listed_through is None and not progress.is_imported:
+    is_new = listed_through is None and not progress.is_imported
+    if is_new:
         since = balances_since = min(latest, _start_of_what_counts(context, now))
     else:
         since = balances_since = latest - _REVIEW_SPAN
@@ -238,10 +241,16 @@ def _new_sync(
             since = balances_since = min(max(listed_through, since), latest)
         if progress.synced_through <= now:
             balances_since = max(since, latest - _CLOCK_ALLOWANCE)
-    lag = context.processors[account.processor_id].capabilities.list_lag
-    return Bookmark(
+    capabilities = context.processors[account.processor_id].capabilities
+    lag = capabilities.list_lag
+    bookmark = Bookmark(
         kinds=tuple(kinds), began=now, since=since - lag, balances_since=balances_since - lag
     )
+    # The import has all that was made before it started.
+    swept = Stretch(since - lag, min(latest, progress.started_at) - lag)
+    if is_new and capabilities.sweeps_at_once and swept.since < swept.until:
+        return replace(bookmark, refunds_since=swept.until, to_sweep=(swept,))
+    return bookmark
 
 
 def _start_of_what_counts(context: Context, now: datetime) -> datetime:
@@ -274,37 +283,42 @@ async def _read_on(
 
     try:
         for _ in range(_PAGES_PER_PASS):
-            page = await listing.read_page(
-                context,
-                account,
-                bookmark.kinds,
-                bookmark.since,
-                None,
-                bookmark.cursor,
-                bookmark.balances_since,
-            )
-            await pipeline.ingest_page(context, account, page)
-            bookmark = _after(bookmark, page)
+            bookmark, is_at_end = await _read_next(context, account, bookmark)
             if read == "review":
                 readiness.reviews.note_success(account)
             else:
-                readiness.note_page(account)
+                readiness.reads.note_success(account)
                 readiness.caught_up_so_far[account] = bookmark.count
-            if page.cursor is None:
+            if is_at_end:
                 break
     except Unavailable:
         if bookmark != saved:
             with suppress(LedgerUnavailable):
                 await save()
         raise
-    if bookmark.cursor:
+    if not is_at_end:
         await save()
         return False
     await context.ledger.write(lambda tx: sync_cursors.note_finished(tx, account, read, bookmark))
     return True
 
 
-def _after(bookmark: Bookmark, page: RefundPage) -> Bookmark:
-    times = [remote.refund.created_at for remote in page.refunds]
+async def _read_next(
+    context: Context, account: ProcessorAccount, bookmark: Bookmark
+) -> tuple[Bookmark, bool]:
+    """The bookmark as it is after that, and whether it has reached the end."""
+    if bookmark.to_sweep:
+        pages, left = await sweep.read_round(context, account, bookmark.to_sweep)
+        return replace(_counting(bookmark, pages), to_sweep=left), False
+    later = {Kind.BALANCE_CREDIT: bookmark.balances_since, Kind.REFUND: bookmark.refunds_since}
+    page = await listing.read_page(
+        context, account, bookmark.kinds, bookmark.since, None, bookmark.cursor, later
+    )
+    await pipeline.ingest_page(context, account, page)
+    return replace(_counting(bookmark, [page]), cursor=page.cursor), page.cursor is None
+
+
+def _counting(bookmark: Bookmark, pages: Sequence[RefundPage]) -> Bookmark:
+    times = [remote.refund.created_at for page in pages for remote in page.refunds]
     newest = max(filter(None, [bookmark.newest, *times]), default=None)
-    return replace(bookmark, cursor=page.cursor, count=bookmark.count + len(times), newest=newest)
+    return replace(bookmark, count=bookmark.count + len(times), newest=newest)

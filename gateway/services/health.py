@@ -19,15 +19,14 @@ def check(context: Context, heartbeat: Heartbeat) -> Health:
     if not heartbeat.is_writable:
         return Health(False, ["the ledger cannot be written"])
     # Once caught up, the processor is left out: another replica could not reach it either.
-    accounts = context.accounts()
-    problems = list(context.readiness.problems(accounts, accounts))
-    return Health(not problems or _serves_despite_outage(context), problems)
+    problems = list(context.readiness.problems(context.accounts()))
+    return Health(not problems or _serves_some_agent(context), problems)
 
 
-def _serves_despite_outage(context: Context) -> bool:
+def _serves_some_agent(context: Context) -> bool:
     """It lacks only accounts that are down or newly added, and some agent needs none of them."""
     readiness = context.readiness
-    ready = readiness.caught_up & readiness.imported
+    ready = set(filter(readiness.can_serve, context.accounts()))
     starting = (context.accounts() - ready) & (readiness.at_start or set())
     return all(map(readiness.reads.failures, starting)) and any(
         context.accounts([agent]) & ready

@@ -49,27 +49,21 @@ def test_the_first_start_imports_ninety_days_into_history_and_no_cap(deployment)
     assert details(again)["rules"] == ["one-a-month"]
 
 
-@pytest.mark.slow
-def test_until_the_import_ends_only_refunds_that_need_no_history_are_judged(deployment):
+def test_an_import_goes_on_after_a_restart_from_the_page_that_failed(deployment):
     for n in range(150):
         refund_outside(deployment, 1 + n % 80)
-    # The catch-up and the first page are answered, and the second page is not.
-    deployment.stripe.inject(Delay(0), times=2, **LISTING)
+    # The sweep, the sync and the first page are answered, and the second page is not.
+    deployment.stripe.inject(Delay(0), times=3, **LISTING)
     deployment.stripe.inject(ErrorBeforeCommit(500), times=None, **LISTING)
-    deployment.configure(agents={OTHER_AGENT: {"packs": []}})
-    gateway = deployment.start(wait=False, rules=[ONE_A_MONTH])
+    gateway = deployment.start(wait=False)
 
     eventually(lambda: "(100 so far)" in gateway.http.get("/readyz").text)
-    assert gateway.http.get("/readyz").status_code == 503
-    charge = gateway.stripe.add_charge(5000)
-    assert code(gateway.refund(charge, 100)) == "gateway_unavailable"
-    assert code(gateway.refund(charge, 200, agent=OTHER_AGENT)) == "paid"
 
     gateway.stop()
     gateway.stripe.clear_faults()
     gateway.stripe.requests.clear()
     gateway.start(wait=False)
-    eventually(lambda: gateway.http.get("/readyz").is_success)
+    eventually(lambda: gateway.runtime.context.readiness.is_complete)
     assert len(outside(gateway)) == 150
     # One read of refunds to catch up, and one for the page that was missing.
     assert [r.path for r in gateway.stripe.requests if is_sync(r)].count("/v1/refunds") == 2
@@ -219,8 +213,8 @@ def test_a_gateway_that_lost_its_whole_ledger_counts_today_before_it_sends(deplo
     gateway.stop()
     for file in gateway.ledger_path.parent.glob("ledger.db*"):
         file.unlink()
-    # The catch-up is answered, and the import is not.
-    gateway.stripe.inject(Delay(0), **LISTING)
+    # The sweep and the sync are answered, and the import is not.
+    gateway.stripe.inject(Delay(0), times=2, **LISTING)
     gateway.stripe.inject(ErrorBeforeCommit(500), times=None, **LISTING)
 
     gateway.start(wait=False)

@@ -53,7 +53,7 @@ def test_catching_up_and_the_review_go_on_from_the_page_that_failed(deployment):
 
     gateway = deployment.start(wait=False, agent={"caps": {"monthly": "1000 USD"}})
     eventually(lambda: "so far" in gateway.http.get("/readyz").text)
-    eventually(lambda: gateway.http.get("/readyz").is_success)
+    eventually(lambda: gateway.runtime.context.readiness.is_complete)
     assert in_ledger(gateway) == 450
 
     gateway.clock.advance(hours=6)

@@ -42,7 +42,8 @@ _POSSIBLE_ID = re.compile(r"[A-Za-z0-9_-]{1,255}")
 class SquareProcessor:
     kind = "square"
     # No `key_lifetime`: Square does not say how long it remembers a key, so nothing is resent.
-    capabilities = Capabilities(reads_refunds=True)
+    # Square publishes no limit on reads.
+    capabilities = Capabilities(reads_refunds=True, sweeps_at_once=3)
 
     def __init__(
         self,

@@ -95,6 +95,8 @@ class StripeProcessor:
     capabilities = Capabilities(
         kinds=frozenset({*_INSTRUMENTS, Kind.ACTION}),
         reads_refunds=True,
+        # At most 20 reads a second, of the 25 that one endpoint allows.
+        sweeps_at_once=6,
         cancels=True,
         has_connected_accounts=True,
         # Stripe may prune a key after 24 hours, and would then pay again.
@@ -217,6 +219,15 @@ class StripeProcessor:
     ) -> RefundPage:
         with self._reading(account, "Earlier refunds") as reader:
             return await refunds.list_refunds(reader, since, until, cursor)
+
+    async def list_given_to(self, payment: Payment, since: datetime) -> list[RefundPage] | None:
+        if (customer_id := payment.payer.customer_id) is None:
+            return None  # Stripe cannot list a guest's charges.
+        with self._reading(payment.account, "The customer's earlier refunds") as reader:
+            # In this order, so that no note's refund is listed without its note.
+            refunded = await refunds.list_of_customer(reader, customer_id, since)
+            notes = await credit.list_notes(reader, since, None, None, customer=customer_id)
+        return [notes, refunded] if refunded and not notes.cursor else None
 
     async def with_credit_notes(self, payment: Payment) -> Payment:
         with self._reading(payment.account, "The payment's credit notes") as reader:

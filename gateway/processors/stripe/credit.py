@@ -57,9 +57,9 @@ async def with_credit_notes(reader: Reader, payment: Payment) -> Payment:
 
 
 async def list_notes(
-    reader: Reader, since: datetime, until: datetime | None, cursor: str | None
+    reader: Reader, since: datetime, until: datetime | None, cursor: str | None, **only: str
 ) -> RefundPage:
-    params = created_between(since, until, cursor)
+    params = {**created_between(since, until, cursor), **only}
     listed = await reader.page_if_permitted(credit_notes.PATH, params)
     notes, unreadable = each_readable(_as_listed_note, listed.data)
     return RefundPage(notes, listed.next_cursor, unreadable)

@@ -34,6 +34,8 @@ CHARGE_EXPANSIONS = ("customer", "refunds")
 INTENT_EXPANSIONS = ("latest_charge.customer", "latest_charge.refunds")
 
 _NOT_REFUNDABLE = "charge_not_refundable"
+# Of one customer, while a request waits: five pages.
+_MOST_CHARGES = 500
 
 
 async def read(reader: Reader, request: RefundRequest, leg: Leg) -> Payment:
@@ -220,6 +222,27 @@ async def list_refunds(
         raise NotFound(f"{reader.account} is not connected to this Stripe account.")
     listed = page_of(reply)
     return await _as_page(reader, listed.data, listed.next_cursor)
+
+
+async def list_of_customer(reader: Reader, customer_id: str, since: datetime) -> RefundPage | None:
+    """Stripe lists refunds by charge, and a charge of any age may have been refunded lately."""
+    params = {"customer": customer_id, "expand[]": ["data.customer", "data.refunds"]}
+    charges = []
+    async for charge in reader.each("/v1/charges", params):
+        charges.append(charge)
+        if len(charges) > _MOST_CHARGES:
+            return None
+    listed = []
+    for charge in charges:
+        embedded = charge.pop("refunds", None)
+        first_page = objects.Page.model_validate(embedded) if embedded else None
+        async for refund in reader.each(
+            "/v1/refunds", {"charge": str(charge.get("id"))}, first_page
+        ):
+            if isinstance(made := refund.get("created"), int) and made < int(since.timestamp()):
+                break
+            listed.append(refund | {"charge": charge})
+    return await _as_page(reader, listed, None)
 
 
 class _Listed(NamedTuple):
