@@ -21,7 +21,8 @@ import httpx
 
 from benchmarks import servers
 from benchmarks.fill import HOLDING_RULE, fill
-from benchmarks.speed import judged, spread
+from benchmarks.ratios import spread
+from benchmarks.refunds import judged
 from gateway.auth import keys
 from gateway.domain.time import system_clock
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import socket
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from http.client import HTTPResponse
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,14 @@ def encode(method: str, path: str, headers: dict[str, str], body: str = "") -> b
     fields = {"Host": "127.0.0.1", "Content-Length": len(body), **headers}
     lines = [f"{method} {path} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items())]
     return "\r\n".join([*lines, "", body]).encode()
+
+
+def ask(port: int, request: bytes) -> tuple[int, bytes]:
+    """One request alone. Return the status and the body."""
+    with socket.create_connection(("127.0.0.1", port)) as link, HTTPResponse(link) as answer:
+        link.sendall(request)
+        answer.begin()
+        return answer.status, answer.read()
 
 
 async def measure(

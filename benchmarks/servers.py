@@ -1,7 +1,6 @@
 """The processes that are measured, all on loopback and all in front of one canned upstream."""
 
 import json
-import os
 import re
 import socket
 import subprocess
@@ -72,15 +71,19 @@ class Server:
         return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.pid)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads. The clock is `clock_getcpuclockid`'s, since /proc counts in 10 ms."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def start_upstream(stack: ExitStack, delay_seconds: float = 0) -> Server:
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
         descriptor = listener.fileno()
         command = (sys.executable, "-m", "benchmarks.upstream", descriptor, delay_seconds)
-        process = stack.enter_context(_running(command, pass_fds=[descriptor]))
+        process = stack.enter_context(running(command, pass_fds=[descriptor]))
         server = Server(listener.getsockname()[1], process.pid)
     _wait_for(process, server.port, "/counts")
     return server
@@ -103,7 +106,7 @@ def start_gateway(stack: ExitStack, config: Path) -> Server:
     port, began = _free_port(), time.perf_counter()
     log = stack.enter_context(config.with_name(f"gateway-{port}.log").open("w"))
     command = (*GATEWAY, "serve", "--config", config, "--port", port)
-    process = stack.enter_context(_running(command, stderr=log))
+    process = stack.enter_context(running(command, stderr=log))
     _wait_for(process, port, "/readyz")
     return Server(port, process.pid, time.perf_counter() - began)
 
@@ -113,7 +116,7 @@ def start_nginx(stack: ExitStack, nginx: str, directory: Path, upstream: Server)
     config = directory / f"nginx-{port}.conf"
     config.write_text(_NGINX.format(port=port, upstream=upstream.port))
     command = (nginx, "-p", directory, "-c", config, "-e", "stderr")
-    process = stack.enter_context(_running(command))
+    process = stack.enter_context(running(command))
     _wait_for(process, port, "/counts")
     return Server(port, process.pid)
 
@@ -123,7 +126,7 @@ def start_mitmproxy(stack: ExitStack, mitmdump: str, directory: Path, upstream: 
     port = _free_port()
     mode = f"reverse:http://127.0.0.1:{upstream.port}@127.0.0.1:{port}"
     command = (mitmdump, "--quiet", "--mode", mode, "--set", f"confdir={directory}")
-    process = stack.enter_context(_running(command))
+    process = stack.enter_context(running(command))
     _wait_for(process, port, "/counts")
     return Server(port, process.pid)
 
@@ -136,7 +139,7 @@ def upstream_calls(upstream: Server) -> tuple[int, int]:
 
 
 @contextmanager
-def _running(command: tuple[object, ...], **options) -> Iterator[subprocess.Popen]:
+def running(command: tuple[object, ...], **options) -> Iterator[subprocess.Popen]:
     with subprocess.Popen([str(word) for word in command], **options) as process:
         try:
             yield process

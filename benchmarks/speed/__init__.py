@@ -1,0 +1,1 @@
+"""What a judged, durable refund costs. `__main__` lists the parts."""
