@@ -1,6 +1,8 @@
 """Callers that each keep one connection busy. Bare sockets, so that they use little of the CPU."""
 
 import asyncio
+import itertools
+import math
 import re
 import socket
 import statistics
@@ -9,13 +11,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from http.client import HTTPResponse
 
+# Gives the requests that make the next refund.
+Script = Callable[[], Sequence[bytes]]
+
 
 @dataclass(frozen=True)
 class Measurement:
     refunds: int
     per_second: float
     median_ms: float
-    p99_ms: float
 
 
 def encode(method: str, path: str, headers: dict[str, str], body: str = "") -> bytes:
@@ -24,28 +28,41 @@ def encode(method: str, path: str, headers: dict[str, str], body: str = "") -> b
     return "\r\n".join([*lines, "", body]).encode()
 
 
-def ask(port: int, request: bytes) -> tuple[int, bytes]:
+def ask(port: int, request: bytes, seconds: float = 60) -> tuple[int, bytes]:
     """One request alone. Return the status and the body."""
-    with socket.create_connection(("127.0.0.1", port)) as link, HTTPResponse(link) as answer:
+    with (
+        socket.create_connection(("127.0.0.1", port), seconds) as link,
+        HTTPResponse(link) as answer,
+    ):
         link.sendall(request)
         answer.begin()
         return answer.status, answer.read()
 
 
 async def measure(
-    ports: Sequence[int], next_refund: Callable[[], Sequence[bytes]], callers: int, seconds: float
+    ports: Sequence[int],
+    scripts: Sequence[Script],
+    callers: int,
+    seconds: float,
+    most: float = math.inf,
+    on_answer: Callable[[bytes, bytes], None] | None = None,
 ) -> Measurement:
-    """`next_refund` gives the requests that make one refund. Any answer but 200 is an error."""
+    """The callers share out the ports and the scripts. Any answer but 200 or 201 is an error."""
     durations: list[float] = []
+    turns = itertools.count()
 
-    async def caller(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        while (began := time.perf_counter()) < start + seconds:
-            for request in next_refund():
+    async def caller(
+        script: Script, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        while (began := time.perf_counter()) < start + seconds and next(turns) < most:
+            for request in script():
                 writer.write(request)
                 head = await reader.readuntil(b"\r\n\r\n")
                 body = await reader.readexactly(int(re.search(rb"(?i)-length: (\d+)", head)[1]))
-                if not head.startswith(b"HTTP/1.1 200"):
-                    raise RuntimeError(f"a refund was not paid: {body.decode()}")
+                if not head.startswith((b"HTTP/1.1 200", b"HTTP/1.1 201")):
+                    raise RuntimeError(f"a call failed: {body.decode()}")
+                if on_answer:
+                    on_answer(request, body)
             durations.append(time.perf_counter() - began)
         writer.close()
 
@@ -53,9 +70,10 @@ async def measure(
         await asyncio.open_connection("127.0.0.1", ports[n % len(ports)]) for n in range(callers)
     ]
     start = time.perf_counter()
-    await asyncio.gather(*(caller(*connection) for connection in connections))
+    await asyncio.gather(
+        *(caller(script, *link) for script, link in zip(itertools.cycle(scripts), connections))
+    )
     elapsed = time.perf_counter() - start
-    percentiles = statistics.quantiles(durations, n=100)
     return Measurement(
-        len(durations), len(durations) / elapsed, percentiles[49] * 1000, percentiles[98] * 1000
+        len(durations), len(durations) / elapsed, statistics.median(durations) * 1000
     )

@@ -6,17 +6,20 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
+from benchmarks.load import ask, encode
 from gateway.auth import keys
 
 KEY = keys.new_key(live=False)
 GATEWAY = (sys.executable, "-m", "gateway")
+DAILY_CAP = 'per_refund = "500 USD", daily = "100,000,000 USD"'
+CAPS = f'{DAILY_CAP}, monthly = "900,000,000 USD"'
 
 _CONFIG = """
 [server]
@@ -32,8 +35,8 @@ base_url = "http://127.0.0.1:{upstream}"
 
 [agents.support-bot]
 key_sha256 = ["{key_hash}"]
-packs = ["support-refunds"]
-caps = {{ per_refund = "500 USD", daily = "100,000,000 USD", monthly = "900,000,000 USD" }}
+packs = {packs}
+caps = {{ {caps} }}
 rate_limit = 1_000_000
 
 [approvers.finance]
@@ -79,63 +82,81 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def start_upstream(stack: ExitStack, delay_seconds: float = 0) -> Server:
+def start_upstream(
+    stack: ExitStack,
+    delay_seconds: float = 0,
+    *,
+    page_seconds: float = 0,
+    past_refunds: int = 0,
+    shape: str = "many-customers",
+) -> Server:
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
         descriptor = listener.fileno()
-        command = (sys.executable, "-m", "benchmarks.upstream", descriptor, delay_seconds)
+        arguments = (descriptor, delay_seconds, page_seconds, past_refunds, shape)
+        command = (sys.executable, "-m", "benchmarks.upstream", *arguments)
         process = stack.enter_context(running(command, pass_fds=[descriptor]))
         server = Server(listener.getsockname()[1], process.pid)
-    _wait_for(process, server.port, "/counts")
+    wait_for(process, server.port, "/counts")
     return server
 
 
-def write_config(directory: Path, upstream: Server, database_url: str | None = None) -> Path:
+def write_config(
+    directory: Path,
+    upstream: Server,
+    database_url: str | None = None,
+    *,
+    packs: Sequence[str] = ("support-refunds",),
+    caps: str = CAPS,
+    tables: str = "",
+) -> Path:
     directory.mkdir(exist_ok=True)
     (directory / "stripe.key").write_text("sk_test_canned")
     if database_url:
         (directory / "database.url").write_text(database_url)
     config = directory / "config.toml"
     server = 'database_url = "file:database.url"' if database_url else ""
-    config.write_text(
-        _CONFIG.format(server=server, upstream=upstream.port, key_hash=keys.hash_key(KEY))
-    )
+    agent = {"key_hash": keys.hash_key(KEY), "packs": json.dumps(packs), "caps": caps}
+    config.write_text(_CONFIG.format(server=server, upstream=upstream.port, **agent) + tables)
     return config
 
 
-def start_gateway(stack: ExitStack, config: Path) -> Server:
-    port, began = _free_port(), time.perf_counter()
+def start_gateway(stack: ExitStack, config: Path, until: str = "/readyz") -> Server:
+    port, began = free_port(), time.perf_counter()
     log = stack.enter_context(config.with_name(f"gateway-{port}.log").open("w"))
     command = (*GATEWAY, "serve", "--config", config, "--port", port)
     process = stack.enter_context(running(command, stderr=log))
-    _wait_for(process, port, "/readyz")
+    wait_for(process, port, until)
     return Server(port, process.pid, time.perf_counter() - began)
 
 
 def start_nginx(stack: ExitStack, nginx: str, directory: Path, upstream: Server) -> Server:
-    port = _free_port()
+    port = free_port()
     config = directory / f"nginx-{port}.conf"
     config.write_text(_NGINX.format(port=port, upstream=upstream.port))
     command = (nginx, "-p", directory, "-c", config, "-e", "stderr")
     process = stack.enter_context(running(command))
-    _wait_for(process, port, "/counts")
+    wait_for(process, port, "/counts")
     return Server(port, process.pid)
 
 
 def start_mitmproxy(stack: ExitStack, mitmdump: str, directory: Path, upstream: Server) -> Server:
     """With no add-on and no output: it checks nothing and records nothing."""
-    port = _free_port()
+    port = free_port()
     mode = f"reverse:http://127.0.0.1:{upstream.port}@127.0.0.1:{port}"
     command = (mitmdump, "--quiet", "--mode", mode, "--set", f"confdir={directory}")
     process = stack.enter_context(running(command))
-    _wait_for(process, port, "/counts")
+    wait_for(process, port, "/counts")
     return Server(port, process.pid)
 
 
 def upstream_calls(upstream: Server) -> tuple[int, int]:
     """Reads of a payment, and refunds."""
-    answer = httpx.get(f"http://127.0.0.1:{upstream.port}/counts", trust_env=False, verify=False)
-    counts = json.loads(answer.content)
+    counts = upstream_counts(upstream)
     return counts["reads"], counts["writes"]
+
+
+def upstream_counts(upstream: Server) -> dict[str, int]:
+    return json.loads(ask(upstream.port, encode("GET", "/counts", {}))[1])
 
 
 @contextmanager
@@ -147,16 +168,16 @@ def running(command: tuple[object, ...], **options) -> Iterator[subprocess.Popen
             process.terminate()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
-def _wait_for(process: subprocess.Popen, port: int, path: str) -> None:
+def wait_for(process: subprocess.Popen, port: int, path: str, status: int = 200) -> None:
     with httpx.Client(trust_env=False, verify=False, timeout=60) as client:
         while process.poll() is None:
             try:
-                if client.get(f"http://127.0.0.1:{port}{path}").is_success:
+                if client.get(f"http://127.0.0.1:{port}{path}").status_code == status:
                     return
             except httpx.TransportError:
                 pass

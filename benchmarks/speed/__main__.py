@@ -1,6 +1,6 @@
 """What a judged, durable refund costs, beside the same two calls made directly and through proxies.
 
-uv run python -m benchmarks.speed --mitmdump PATH
+uv run python -m benchmarks.speed --mitmdump PATH --ctrlrun PATH
 """
 
 import argparse
@@ -15,13 +15,27 @@ from statistics import median
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.database import distance, lock, replicas, round_trips
-from benchmarks.speed.history import scale
-from benchmarks.speed.process import soak, startup
+from benchmarks.speed.first_refund import first_refund
+from benchmarks.speed.history import busy_customer, busy_payment, scale
+from benchmarks.speed.mcp import mcp, peer
+from benchmarks.speed.process import memory, soak, startup
 from benchmarks.speed.proxies import latency, throughput
+from benchmarks.speed.realistic import realistic
 
 PARTS: dict[str, Callable[[Bench], None]] = {
     part.__name__.replace("_", "-"): part
-    for part in (throughput, latency, scale, startup, round_trips, distance, replicas, lock, soak)
+    for part in (
+        *(throughput, latency, mcp, peer, realistic),
+        *(round_trips, distance, replicas, lock),
+        *(busy_customer, busy_payment, first_refund, scale),
+        *(startup, memory, soak),
+    )
+}
+# The options that name other programs, and the parts that run them.
+PROGRAMS = {
+    "nginx": {"throughput", "latency"},
+    "mitmdump": {"throughput", "latency"},
+    "ctrlrun": {"peer"},
 }
 
 
@@ -46,11 +60,15 @@ def main() -> None:
     parser.add_argument("--directory", default=".", help="where the ledger goes: use a real disk")
     parser.add_argument("--nginx", default="nginx")
     parser.add_argument("--mitmdump", default="mitmdump", help="install it apart: pipx, or uv tool")
+    parser.add_argument("--ctrlrun", default="ctrlrun", help="likewise, as ctrlrun[gateway]")
+    parser.add_argument("--past-refunds", type=int, default=100_000, help="for first-refund")
+    parser.add_argument("--patience", type=float, default=60, help="seconds, for first-refund")
     options = parser.parse_args()
-    if {"throughput", "latency"} & set(options.only):
-        for program in (options.nginx, options.mitmdump):
-            if shutil.which(program) is None:
+    for option, parts in PROGRAMS.items():
+        if parts & set(options.only):
+            if (found := shutil.which(program := getattr(options, option))) is None:
                 parser.error(f"{program} was not found; install it, or give its path")
+            setattr(options, option, Path(found).absolute())
 
     with tempfile.TemporaryDirectory(prefix=".benchmark-", dir=options.directory) as scratch:
         directory = Path(scratch).resolve()

@@ -4,20 +4,20 @@ import random
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean, median
 
 import psycopg
 
 from benchmarks import servers
+from benchmarks.load import Script
 from benchmarks.postgres import Database
 from benchmarks.ratios import over
 from benchmarks.refunds import check_paid_once, judged, one_refund, pay
 from benchmarks.servers import Server
 from benchmarks.speed.bench import CALLERS, Bench
 
-LONE_REFUNDS = 200
+WARM_UP_REFUNDS, LONE_REFUNDS = 20, 200
 _IS_LOCKED = """
 SELECT COUNT(*) > 0 FROM pg_locks
 WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted
@@ -36,10 +36,10 @@ def round_trips(bench: Bench) -> None:
 
 
 def count_round_trips(
-    database: Database, gateway: Server, upstream: Server, next_refund: Callable[[], list[bytes]]
+    database: Database, gateway: Server, upstream: Server, next_refund: Script
 ) -> str:
     """From each request to its answer. Background jobs add to some, so the median is taken."""
-    judged([gateway], upstream, 1, 1, next_refund)  # Connects, and prepares statements.
+    judged([gateway], upstream, 1, 10, next_refund, most=WARM_UP_REFUNDS)
     calls, counts, durations = servers.upstream_calls(upstream), [], []
     for _ in range(LONE_REFUNDS):
         [request] = next_refund()
@@ -109,9 +109,14 @@ def _compare(
             costs[name].append([(now - then) / run.refunds for now, then in used])
     for name in rivals:
         gateway, server, relay, trips = map(median, zip(*costs[name], strict=True))
+        relayed = (
+            f", relay {relay:.2f}; {trips:.1f} round trips"
+            if name not in ("SQLite", "loopback")
+            else ""
+        )
         print(
             f"{name}, {callers} callers: {median(rates[name]):,.0f}/s; ms of CPU a refund: gateway "
-            f"{gateway:.2f}, PostgreSQL {server:.2f}, relay {relay:.2f}; {trips:.1f} relayed trips"
+            f"{gateway:.2f}, PostgreSQL {server:.2f}{relayed}"
         )
     return rates
 

@@ -52,8 +52,8 @@ def latency(bench: Bench) -> None:
         medians = defaultdict(list)
         for _ in range(bench.options.rounds):
             for name, server in proxies.items():
-                medians[name].append(proxied(server, callers, 3).median_ms)
-            medians["gateway"].append(judged([gateway], upstream, callers, 3).median_ms)
+                medians[name].append(proxied(server, callers, 2).median_ms)
+            medians["gateway"].append(judged([gateway], upstream, callers, 2).median_ms)
         direct = medians.pop("direct")
         figures = ", ".join(f"{name} {over(runs, direct, 3)}" for name, runs in medians.items())
         print(f"100 ms upstream, {callers} calling: direct {median(direct):.1f} ms; {figures}")
@@ -74,4 +74,4 @@ def both_calls() -> list[bytes]:
 
 
 def proxied(server: Server, callers: int, seconds: float) -> Measurement:
-    return uvloop.run(measure([server.port], both_calls, callers, seconds))
+    return uvloop.run(measure([server.port], [both_calls], callers, seconds))
