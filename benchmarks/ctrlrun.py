@@ -37,7 +37,7 @@ def start(
     process = stack.enter_context(
         servers.running(command, cwd=directory, env=environment, stdout=log, stderr=log)
     )
-    servers.wait_for(process, port, "/", status=404)
+    servers.wait_for(process, port, "/", status=404, log=Path(log.name))
     return Server(port, process.pid)
 
 

@@ -125,7 +125,7 @@ def start_gateway(stack: ExitStack, config: Path, until: str = "/readyz") -> Ser
     log = stack.enter_context(config.with_name(f"gateway-{port}.log").open("w"))
     command = (*GATEWAY, "serve", "--config", config, "--port", port)
     process = stack.enter_context(running(command, stderr=log))
-    wait_for(process, port, until)
+    wait_for(process, port, until, log=Path(log.name))
     return Server(port, process.pid, time.perf_counter() - began)
 
 
@@ -173,7 +173,9 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def wait_for(process: subprocess.Popen, port: int, path: str, status: int = 200) -> None:
+def wait_for(
+    process: subprocess.Popen, port: int, path: str, status: int = 200, log: Path | None = None
+) -> None:
     with httpx.Client(trust_env=False, verify=False, timeout=60) as client:
         while process.poll() is None:
             try:
@@ -182,4 +184,5 @@ def wait_for(process: subprocess.Popen, port: int, path: str, status: int = 200)
             except httpx.TransportError:
                 pass
             time.sleep(0.02)
-    sys.exit(f"{process.args[0]} stopped with {process.returncode} before it was ready")
+    said = log.read_text()[-2000:] if log else ""
+    sys.exit(f"{process.args[0]} stopped with {process.returncode} before it was ready\n{said}")

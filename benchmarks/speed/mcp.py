@@ -15,8 +15,9 @@ from benchmarks.refunds import OLDER_MCP, judged, one_refund, one_tool_call
 from benchmarks.servers import Server
 from benchmarks.speed.bench import CALLERS, Bench
 
-# It has a thread for each caller and one SQLite writer at a time, so fewer may suit it better.
-PEER_CALLERS = (4, CALLERS)
+# Its threads contend for one SQLite writer, so fewer callers suit it. But each answer waits 40 ms
+# for a delayed ACK, so with very few it is idle.
+PEER_CALLERS = (12, CALLERS)
 
 
 def mcp(bench: Bench) -> None:

@@ -5,8 +5,10 @@ is told to a webhook endpoint.
 """
 
 import json
+import os
 import sys
 import time
+from base64 import b64encode
 from collections import defaultdict
 from statistics import median
 
@@ -21,6 +23,7 @@ from benchmarks.refunds import judged, new_charge, refund_call
 from benchmarks.speed.bench import CALLERS, Bench
 from benchmarks.speed.database import LONE_REFUNDS, WARM_UP_REFUNDS, count_round_trips
 
+_SECRET = f"whsec_{b64encode(os.urandom(24)).decode()}"
 _TABLES = """
 [orders]
 url = "http://127.0.0.1:{port}/order"
@@ -36,7 +39,7 @@ events = ["refund.completed", "refund.failed"]
 class Shop:
     def __init__(self, bench: Bench, name: str, database_url: str | None) -> None:
         self.upstream = servers.start_upstream(bench.stack)
-        (bench.directory / "signing.secret").write_text("a-secret-for-the-benchmark")
+        (bench.directory / "signing.secret").write_text(_SECRET)
         tables, packs = _TABLES.format(port=self.upstream.port), ["orders", "safeguards"]
         self.gateway = bench.gateway(name, self.upstream, database_url, packs=packs, tables=tables)
         self._ready: list[bytes] = []
