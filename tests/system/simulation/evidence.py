@@ -429,6 +429,8 @@ class Evidence:
     has_order_rules: bool
     # A refund needs a person once its customer has had so many.
     frequent: int = 5
+    # The customers who had so many before the run, by the id of each such refund.
+    past_refunds: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     purchases: dict[str, Purchase] = field(default_factory=dict)
     # The payments whose processor has not said who made them, or whose first word of it was forged.

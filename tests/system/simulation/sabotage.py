@@ -287,6 +287,11 @@ def _payer_totals():
     return patch("gateway.ledger.payer_totals.recounting", lambda *_: nullcontext())
 
 
+def _history_on_demand():
+    """Until the import ends, a customer is taken to have had no refund."""
+    return patch.object(StripeProcessor, "list_given_to", AsyncMock(return_value=[]))
+
+
 def _request_id():
     """Each attempt goes to PayPal under a request id of its own."""
     call, attempts = PayPalApi.call, itertools.count()
@@ -411,8 +416,14 @@ _OF_ADYEN = {
     "replays": (_replays, model.ONE_CUSTOMER),
     "unsigned-payers": (_unsigned_payers, model.ONE_CUSTOMER),
 }
-_BY_THEME = {"actions": _OF_ACTIONS, "paypal": _OF_PAYPAL, "adyen": _OF_ADYEN}
-SAFEGUARDS |= _OF_ACTIONS | _OF_PAYPAL | _OF_ADYEN
+_OF_IMPORTING = {"history-on-demand": (_history_on_demand, model.ONE_HISTORY)}
+_BY_THEME = {
+    "importing": _OF_IMPORTING,
+    "actions": _OF_ACTIONS,
+    "paypal": _OF_PAYPAL,
+    "adyen": _OF_ADYEN,
+}
+SAFEGUARDS |= _OF_ACTIONS | _OF_PAYPAL | _OF_ADYEN | _OF_IMPORTING
 
 
 def first_catch(safeguard, first, count):

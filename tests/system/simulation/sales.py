@@ -36,6 +36,8 @@ def _sell(world, upstream, processors, has_order, age_days):
         is_guest = world.chance(0.5) and not (features.invoices and name == "stripe")
         if not is_guest and (name, email) not in records:
             records[name, email] = upstream.sides[name].add_customer(email, account)
+            if features.long_import and world.chance(0.4):
+                upstream.sides[name].give_past_refunds(records[name, email], account)
         customer = None if is_guest else records[name, email]
         # Someone who is signed in can type any address at the checkout, and it stays their payment.
         is_mistyped = customer and features.scoped_keys and world.chance(0.4)

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from gateway.ledger.admin import verification
 from gateway.ledger.db.sqlite import SqliteSnapshot
+from gateway.reconcile import sync
 from tests.helpers import upgraded
 from tests.system.simulation import merchant, model, processes, sales
 from tests.system.simulation.evidence import HOLDS_LAST, TIMEZONE, Outage
@@ -73,11 +74,16 @@ def _seams(world, seed):
     def log(event, **fields):
         world.trace.append((world.loop.time(), "log", event, fields))
 
+    async def import_unless_stalled(*arguments, import_some=sync._import):
+        if not world.is_import_stalled:
+            await import_some(*arguments)
+
     return {
         "secrets.token_hex": lambda size: ids.randbytes(size).hex(),
         "secrets.choice": ids.choice,
         "time.monotonic": world.loop.time,
         "gateway.ledger.db.sqlite.open_engine": processes.open_engine,
+        "gateway.reconcile.sync._import": import_unless_stalled,
         "gateway.support.logs.info": log,
         "gateway.support.logs.warning": log,
         "gateway.support.logs.exception": lambda event, **_: world.complain(
@@ -124,6 +130,7 @@ class _Run:
             started += await self._burst(actions)
             await asyncio.sleep(self._lull())
         world.hazards, world.crash_at, steps = Hazards(), None, world.steps
+        world.is_import_stalled = False
         for task in started:
             await task
         if features.restore and features.lists_late:

@@ -55,6 +55,15 @@ class Stripe(Side):
         self._charges[invoice["id"]] = charge = intent["latest_charge"]
         return {"id": charge, "intent": intent["id"], "invoice": invoice["id"]}
 
+    def give_past_refunds(self, customer, account):
+        """On a payment of which the gateway hears nothing else."""
+        evidence, made = self._world.evidence, self._world.now() - 5 * 86400
+        charge = self.sandbox.add_charge(50_00, customer=customer, account=account, created=made)
+        for _ in range(evidence.frequent):
+            evidence.past_refunds[self.sandbox.add_refund(charge, 1, created=made)["id"]] = customer
+        self.sandbox.take_events()
+        self._world.note("sales", "a customer with past refunds", customer)
+
     def _charge(self, amount, currency, **details):
         rng, authorised = self._world.rng, amount
         form = rng.choice(["card", "card", "card", "partly captured", "pending debit"])
@@ -85,7 +94,8 @@ class Stripe(Side):
 
     def payouts(self):
         """The fields of each, and the status of its refund if it has one."""
-        refunds = {r["id"]: r for r in self.sandbox.refunds() if r["id"] not in self._releases}
+        left_out = {*self._releases, *self._world.evidence.past_refunds}
+        refunds = {r["id"]: r for r in self.sandbox.refunds() if r["id"] not in left_out}
         for note in self.sandbox.credit_notes() if self._has_invoices else ():
             refund = refunds.pop(note["refunds"][0]["refund"]) if note["refunds"] else None
             yield self._read(terms.CREDIT_NOTE, note, self._charges[note["invoice"]], refund)

@@ -13,7 +13,7 @@ from tests.system.simulation.evidence import Evidence
 _START = datetime(2026, 6, 29, 20, tzinfo=UTC).timestamp()
 _MIXES = (("stripe",), ("square",), ("stripe",), ("stripe", "square"))
 # A seed's last digit can give it one of these. The others are as they were drawn.
-ENDINGS = {"paypal": 1, "adyen": 6, "actions": 9}
+ENDINGS = {"paypal": 1, "importing": 3, "adyen": 6, "actions": 9}
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,18 @@ class Features:
     actions: bool = False
     # Whether Adyen's webhooks have one, which vouches for their unsigned fields.
     webhook_password: bool = False
+    # Stripe's customers have had refunds before, and the import of those takes the whole run.
+    long_import: bool = False
 
     def with_actions(self):
         """Only Stripe has them, and they take the place of what they would seldom meet."""
         without = {"invoices": False, "returns": False, "shop": False, "spared": None}
         return replace(self, processors=("stripe",), actions=True, **without)
+
+    def with_long_import(self):
+        return replace(
+            self, processors=("stripe",), long_import=True, spared=None, clock_jumps=False
+        )
 
     def with_processor(self, name, rng):
         """PayPal or Adyen: alone, beside Stripe, or beside Stripe and the other of the two."""
@@ -126,6 +133,8 @@ class World:
             self.features = self.features.with_actions()
             # A quote takes several reads, and too few would ever be finished.
             self.hazards = replace(self.hazards, read_fault=self.hazards.read_fault / 3)
+        elif theme == "importing":
+            self.features = self.features.with_long_import()
         elif theme:
             self.features = self.features.with_processor(theme, self.rng)
             if "paypal" in self.features.processors:  # So does a capture.
@@ -140,6 +149,7 @@ class World:
         self.evidence = Evidence(caps, has_order_rules=has_shop and self.chance(0.35))
         if self.features.lists_late:
             self.evidence.frequent = self.rng.choice([2, 3, 5])
+        self.is_import_stalled = self.features.long_import
         self.trace = []
         self.tally = Counter()
         # The moments at which a process could have crashed, and the one at which it must.

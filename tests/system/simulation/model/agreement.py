@@ -7,7 +7,11 @@ from tests.system.simulation.evidence import PAID
 def disagreements(history):
     evidence = history.evidence
     rows = [row for row in evidence.books.rows if row["kind"] != terms.ACTION]
-    return between(evidence, evidence.payouts.values(), rows)
+    past = evidence.past_refunds.keys()
+    for missing in past - {row["processor_refund_id"] for row in rows}:
+        yield f"{missing} was made before the gateway was there, and was never imported"
+    since = [row for row in rows if row["processor_refund_id"] not in past]
+    yield from between(evidence, evidence.payouts.values(), since)
 
 
 def between(evidence, payouts, rows):

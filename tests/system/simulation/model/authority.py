@@ -49,6 +49,7 @@ def too_frequent(history):
             if theirs is purchase
             or not (one.ticket and (theirs, other.payout.amount) in one.ticket.legs)
         ]
+        earlier += (key for key, to in evidence.past_refunds.items() if to == purchase.customer)
         if len(earlier) >= evidence.frequent and not one.votes:
             yield f"{one.payout.id} was paid with no person, though its customer had had {earlier}"
 
