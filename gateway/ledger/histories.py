@@ -39,18 +39,16 @@ _ONE_BY_ONE = f"""
         payer_key = CASE WHEN NOT EXISTS ({_IS_BUSY}) THEN ? END AND {_LIVE} AND {AT} >= ?
     )
 """
-# A page shows the latest three. `+ 0` keeps the planner to the index of actions.
+# `|| ''` is in the index of actions, and keeps the planner off the payer's other rows.
 _SINGLY = f"""
     SELECT {SUMMARY_COLUMNS}, CASE WHEN payer_key = ? AND {IS_COUNTED} THEN 1 END AS is_counted
-    FROM movements WHERE id IN (
-        SELECT id FROM movements WHERE ({_ON_PAYMENT}) OR {_BY_ADDRESS}
-            OR (payer_key = ? AND gives IS NOT NULL AND {_LIVE} AND {AT} + 0 >= ?)
-            OR (id IN ({{own}}) AND {_LIVE})
-        UNION ALL SELECT id FROM (
-            SELECT id FROM movements WHERE payer_key = ? AND {IS_COUNTED} AND {AT} >= ?
-            AND payment_id <> ? AND id NOT IN ({{own}}) ORDER BY {AT} DESC LIMIT 3
-        ) AS latest
-    )
+    FROM movements WHERE ({_ON_PAYMENT}) OR {_BY_ADDRESS}
+        OR (payer_key || '' = ? AND gives IS NOT NULL AND {_LIVE} AND {AT} >= ?)
+        OR (id IN ({{ids}}) AND {_LIVE})
+"""
+_LATEST = f"""
+    SELECT id FROM movements WHERE payer_key = ? AND {IS_COUNTED} AND {AT} >= ? AND payment_id <> ?
+    ORDER BY {AT} DESC LIMIT ?
 """
 # Up to the next quarter hour, then up to the next day, then for ever.
 _SINCE = f"""
@@ -101,10 +99,14 @@ class Lookup:
         follow = sql.by_keys(payment.id, payer_key, self.email_key)
         return Query(_ONE_BY_ONE, params, read, follow=follow)
 
-    def singly(self, own: Collection[str]) -> Query[Related]:
-        """For a busy payer. `own` has the ids of movements that the history is to leave out."""
-        start, key, payment_id = to_millis(self.now - HISTORY_SPAN), self.payer_key, self.payment.id
-        latest: sql.Params = (key, start, payment_id, *own)
+    def latest(self, count: int) -> Query[list[str]]:
+        """The ids of the payer's refunds on other payments."""
+        params = (self.payer_key, to_millis(self.now - HISTORY_SPAN), self.payment.id, count)
+        return Query(_LATEST, params, sql.each(lambda row: str(row["id"])))
+
+    def singly(self, ids: Collection[str]) -> Query[Related]:
+        """For a busy payer. `ids` are of any others that are to be shown, or left out."""
+        start, key = to_millis(self.now - HISTORY_SPAN), self.payer_key
 
         def read(rows: Sequence[Row]) -> Related:
             found = list(map(movements.summary, rows))
@@ -112,8 +114,8 @@ class Lookup:
             return Related(found, [one for one, row in pairs if row["is_counted"]])
 
         return Query(
-            _SINGLY.format(own=", ".join("?" * len(own)) or "''"),
-            (key, payment_id, *self._by_address(start), key, start, *own, *latest),
+            _SINGLY.format(ids=", ".join("?" * len(ids)) or "''"),
+            (key, self.payment.id, *self._by_address(start), key, start, *ids),
             read,
         )
 

@@ -32,9 +32,10 @@ _START = f"""
     {_INTO} SELECT {_BUCKET}, SUM(amount), COUNT(*) {_BY_SPAN} AND payer_key = ?
     GROUP BY 1, 2, 3, 4, 5
 """
+# With `EXISTS`, PostgreSQL may go through all of the payer's totals.
 _ADD = f"""
     {_INTO} SELECT {_BUCKET}, ? * amount, ? {_BY_SPAN} AND id = ?
-        AND EXISTS (SELECT 1 FROM payer_totals AS kept WHERE kept.payer_key = movements.payer_key)
+        AND (SELECT MAX(span) FROM payer_totals WHERE payer_key = movements.payer_key) > 0
     ON CONFLICT (payer_key, span, starts_at, processor_id, currency) DO UPDATE
     SET amount = payer_totals.amount + excluded.amount,
         movements = payer_totals.movements + excluded.movements

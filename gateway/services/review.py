@@ -18,6 +18,8 @@ from gateway.pipeline import Context
 from gateway.registry import PROCESSORS
 
 _MAX_REJECTIONS = 3
+# Of a customer's earlier refunds, on a page.
+_MOST_SHOWN = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +38,12 @@ async def read_background(context: Context, record: RequestRecord) -> Background
     histories, related = [], []
     for leg, payment in zip(record.movements, record.evaluation.payments, strict=True):
         lookup = Lookup(payment, leg.payer_key, leg.email_key, context.clock())
-        is_busy = await read(lookup.is_busy())
-        found = await read(lookup.singly(own) if is_busy else lookup.one_by_one())
-        subtotals = await read(lookup.subtotals(found)) if is_busy else []
+        if await read(lookup.is_busy()):
+            latest = await read(lookup.latest(_MOST_SHOWN + len(own)))
+            found = await read(lookup.singly([*own, *latest]))
+            subtotals = await read(lookup.subtotals(found))
+        else:
+            found, subtotals = await read(lookup.one_by_one()), []
         histories.append(merge_history(payment, found.movements, subtotals, leave_out=own))
         related += found.movements
     related.sort(key=lambda other: other.at, reverse=True)

@@ -90,7 +90,7 @@ CREATE INDEX movements_by_content ON movements (payment_id, content_digest, unpa
     WHERE unpaid_order IS NOT NULL;
 CREATE INDEX movements_credit ON movements (sent_at) WHERE kind <> 'refund';
 CREATE INDEX movements_by_target ON movements (target) WHERE target IS NOT NULL;
-CREATE INDEX movements_acting ON movements (payer_key) WHERE gives IS NOT NULL;
+CREATE INDEX movements_acting ON movements ((payer_key || '')) WHERE gives IS NOT NULL;
 
 -- Running totals of live refunds, for the few payers who have many.
 CREATE TABLE payer_totals (
