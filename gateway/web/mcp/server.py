@@ -70,17 +70,18 @@ def build_server() -> Server[Any]:
             is_error=isinstance(result, Error),
         )
 
-    return Server(
+    server = Server(
         "refund-gateway",
         title="Refund Gateway",
         version=version("refund-gateway"),
         instructions=INSTRUCTIONS,
-        get_tool_input_schema={
-            one.name: input_schema(one.operation.arguments) for one in TOOLS
-        }.get,
+        # The SDK would search the schema, at each call, for arguments that are mirrored in headers.
+        get_tool_input_schema=lambda _: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.middleware.clear()  # It makes spans for a global provider, and the gateway sets none.
+    return server
 
 
 def _caller(request: ServerRequestContext[Any]) -> Call:
