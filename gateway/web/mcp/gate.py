@@ -78,7 +78,7 @@ class Gate:
             serve: ASGIApp
             match request.method, request.path_params.get("rest", ""):
                 case _, "":
-                    serve = transports.streamable_http
+                    serve = partial(transports.streamable_http, body)
                 case "GET", "sse":
                     ended = (
                         partial(self._token_ended, grant, credential)

@@ -9,6 +9,7 @@ from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from gateway.auth.oauth import Grant
@@ -16,6 +17,7 @@ from gateway.domain.actors import Actor
 from gateway.domain.errors import TooManyRequests
 from gateway.pipeline import InFlight
 from gateway.web.mcp.accept import negotiated
+from gateway.web.mcp.exchange import Exchange
 from gateway.web.mcp.server import build_server
 from gateway.web.mcp.tools import CALLER
 from gateway.web.operations.operation import Call
@@ -32,10 +34,16 @@ class Transports:
         self._sse = defaultdict[Actor, SseServerTransport](lambda: SseServerTransport(_MESSAGES))
         self._open_streams = Counter[Actor]()
 
-    async def streamable_http(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def streamable_http(
+        self, body: bytes, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        scope, send = negotiated(scope, send)
+        if exchange := Exchange.of(Request(scope), body):
+            response = await exchange.answer(self._server)
+            await response(scope, receive, send)
+            return
         # With no sessions a manager holds nothing, so it can live for just this request.
         manager = StreamableHTTPSessionManager(self._server, json_response=True, stateless=True)
-        scope, send = negotiated(scope, send)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
