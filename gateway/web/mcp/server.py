@@ -1,5 +1,6 @@
 """The tools, as the SDK's server. It keeps nothing: each request brings its own caller."""
 
+import asyncio
 import json
 from functools import cache, partial
 from importlib.metadata import version
@@ -46,8 +47,9 @@ def build_server() -> Server[Any]:
     ) -> types.ListToolsResult:
         call = _caller(request)
         has_orders, granted = bool(call.context.orders), actions_of(call)
-        tools = [_describe(one, one.cut_for(call), has_orders, granted) for one in _offered(call)]
-        return types.ListToolsResult(tools=tools)
+        tools = (_describe(one, one.cut_for(call), has_orders, granted) for one in _offered(call))
+        # The first time, their schemas take a moment to build, which refunds should not wait for.
+        return types.ListToolsResult(tools=await asyncio.to_thread(lambda: list(tools)))
 
     async def call_tool(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
