@@ -7,7 +7,6 @@ from starlette.responses import RedirectResponse
 from starlette.routing import BaseRoute, Route, Router
 
 from gateway.app.runtime import Runtime
-from gateway.registry import PROCESSORS
 from gateway.web.addresses import Addresses
 from gateway.web.api import api_routes
 from gateway.web.console import console_routes
@@ -20,6 +19,7 @@ from gateway.web.mcp import mcp_routes
 from gateway.web.mcp.discovery import discovery_routes
 from gateway.web.metrics import metrics_routes
 from gateway.web.pages.approval import ApprovalPage
+from gateway.web.proxy.routes import surface_routes
 from gateway.web.tracing import Tracing
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def create_app(runtime: Runtime, spans: "Spans | None" = None) -> Router:
     routes: list[BaseRoute] = [
-        *(kind.surface.load()(runtime).mounted(kind.mount) for kind in PROCESSORS.values()),
+        *surface_routes(runtime),
         Route("/approve/{token:path}", ApprovalPage(runtime).handle, methods=["GET", "POST"]),
         Route("/", RedirectResponse(f"{runtime.context.config.settings.server.url}/console")),
         *api_routes(runtime),

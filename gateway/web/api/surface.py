@@ -1,6 +1,5 @@
 """Turns an HTTP request into an operation's arguments, and its result into `{data, error}`."""
 
-import asyncio
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +12,7 @@ from gateway.app.runtime import Runtime
 from gateway.domain.errors import GatewayError, InvalidRequest
 from gateway.domain.inputs import invalid
 from gateway.domain.messages import ENGLISH, Language
+from gateway.support.lazy import Lazy
 from gateway.web.api import endpoints, openapi
 from gateway.web.api.endpoints import Endpoint
 from gateway.web.forms import parse_form, read_body
@@ -34,7 +34,8 @@ class ApiSurface:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._document: asyncio.Future[str] | None = None
+        url = runtime.context.config.settings.server.url
+        self._document = Lazy(lambda: json.dumps(openapi.document(url)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._route(Request(scope, receive))
@@ -43,7 +44,7 @@ class ApiSurface:
     async def _route(self, request: Request) -> Response:
         path = "/" + request.path_params["rest"].removesuffix("/")
         if (request.method, path) == ("GET", openapi.PATH):
-            return await self._describe()
+            return Response(await self._document.get(), media_type="application/json")
         here = endpoints.at(path)
         for endpoint in here:
             if endpoint.method == request.method:
@@ -71,14 +72,6 @@ class ApiSurface:
         if call.is_replay:
             response.headers["Idempotent-Replayed"] = "true"
         return response
-
-    async def _describe(self) -> Response:
-        # It takes a moment to build, which refunds should not wait for.
-        if self._document is None:
-            url = self._runtime.context.config.settings.server.url
-            building = asyncio.to_thread(lambda: json.dumps(openapi.document(url)))
-            self._document = asyncio.ensure_future(building)
-        return Response(await asyncio.shield(self._document), media_type="application/json")
 
 
 async def _arguments(request: Request, endpoint: Endpoint, path: str) -> list[tuple[str, Any]]:

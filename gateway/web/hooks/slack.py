@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import AliasPath, BaseModel, Field, StringConstraints, ValidationError
-from slack_sdk.signature import Clock, SignatureVerifier
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Match, Route
@@ -45,14 +44,6 @@ class _BlockAction(BaseModel):
     value: str = Field(validation_alias=AliasPath("actions", 0, "value"))
 
 
-class _StoppedClock(Clock):
-    def __init__(self, at: datetime) -> None:
-        self._at = at
-
-    def now(self) -> float:
-        return self._at.timestamp()
-
-
 def slack_routes(runtime: Runtime) -> list[BaseRoute]:
     async def receive(request: Request) -> Response:
         context, signer, slack = runtime.context, runtime.signer, runtime.endpoints.slack
@@ -87,8 +78,15 @@ def slack_routes(runtime: Runtime) -> list[BaseRoute]:
 
 
 def _verify(secret: str, headers: Mapping[str, str], body: bytes, now: datetime) -> None:
+    # Imported here, so that a gateway without Slack's buttons never loads the SDK.
+    from slack_sdk.signature import Clock, SignatureVerifier
+
+    class StoppedClock(Clock):
+        def now(self) -> float:
+            return now.timestamp()
+
     try:
-        is_valid = SignatureVerifier(secret, _StoppedClock(now)).is_valid_request(body, headers)
+        is_valid = SignatureVerifier(secret, StoppedClock()).is_valid_request(body, headers)
     except OverflowError:
         is_valid = False
     if not is_valid:

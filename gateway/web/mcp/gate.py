@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -22,6 +23,7 @@ from gateway.config.mcp_access import origin_of
 from gateway.domain.errors import GatewayError, NotAllowed, NotFound, Unauthenticated, Unavailable
 from gateway.domain.messages import Language
 from gateway.support import logs
+from gateway.support.lazy import Lazy
 from gateway.web.forms import read_body
 from gateway.web.mcp.discovery import challenge
 from gateway.web.mcp.tools import CALLER
@@ -42,7 +44,7 @@ _KEY_CHECK_SECONDS = 1.0
 class Gate:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._loading: asyncio.Future[Transports] | None = None
+        self._transports = Lazy(_load)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         allowed = self._runtime.context.config.settings.server.allowed_origins
@@ -74,7 +76,7 @@ class Gate:
             self._check_origin(request)
             if body := await read_body(request):
                 body = as_parsed(body)  # The SDK would take 10.00, or the last of two amounts.
-            transports = await self._transports()
+            transports = await self._transports.get()
             serve: ASGIApp
             match request.method, request.path_params.get("rest", ""):
                 case _, "":
@@ -137,16 +139,15 @@ class Gate:
             message = "MCP takes calls from another site only if `server.allowed_origins` has it."
             raise NotAllowed(message, code="origin_not_allowed")
 
-    async def _transports(self) -> "Transports":
-        # The SDK takes a second to import, and memory that a gateway without MCP should not pay.
-        if self._loading is None:
-            self._loading = asyncio.ensure_future(asyncio.to_thread(_load))
-        return await asyncio.shield(self._loading)
-
 
 def _load() -> "Transports":
-    from gateway.web.mcp.transports import Transports
-
+    """The SDK takes a second to import, and memory that a gateway without MCP should not pay."""
+    # It defines over 500 models, and a server uses a few dozen. Those are built when first used.
+    BaseModel.model_config["defer_build"] = True
+    try:
+        from gateway.web.mcp.transports import Transports
+    finally:
+        BaseModel.model_config.pop("defer_build", None)
     return Transports()
 
 

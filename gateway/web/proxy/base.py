@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Protocol
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from gateway import pipeline
@@ -192,9 +191,10 @@ class Surface(ABC):
     def answers(self) -> Answers:
         return Answers(self._formatter, self.runtime.context.processors)
 
-    def mounted(self, mount: str | None) -> Route:
+    @staticmethod
+    def path(mount: str | None) -> str:
         """At the registry's `mount`. What follows that is the path parameter `rest`."""
-        return Route(f"/{mount}/{{rest:path}}", self)
+        return f"/{mount}/{{rest:path}}"
 
     def presented_key(self, request: Request) -> str:
         """From `Bearer KEY`, `Basic base64(KEY:)`, or the `Basic KEY` that Stripe also takes."""

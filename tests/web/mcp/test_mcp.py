@@ -273,6 +273,6 @@ def test_the_bridge_explains_a_wrong_key_or_url(gateway, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_gateway_does_not_load_the_sdk_until_it_is_used():
-    check = "import sys, gateway.web.app; assert 'mcp' not in sys.modules"
+def test_a_gateway_does_not_load_an_sdk_until_it_is_used():
+    check = "import sys, gateway.web.app; assert not {'mcp', 'slack_sdk'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

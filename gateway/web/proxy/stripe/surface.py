@@ -10,7 +10,6 @@ from typing import Any
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from gateway import pipeline
 from gateway.app.runtime import Runtime
@@ -70,8 +69,9 @@ class StripeSurface(Surface):
         super().__init__(runtime, StripeFormatter())
         self._passthrough = StripePassthrough()
 
-    def mounted(self, mount: str | None) -> Route:
-        return Route("/v{version:stripe_version}/{rest:path}", self)
+    @staticmethod
+    def path(mount: str | None) -> str:
+        return "/v{version:stripe_version}/{rest:path}"
 
     async def handle(self, request: Request, agent: Actor) -> Response:
         call = "{} /v{version}/{rest}".format(request.method, **request.path_params)
