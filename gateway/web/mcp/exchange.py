@@ -1,4 +1,4 @@
-"""Carries a well-formed tool call straight to the SDK's server, and its answer back.
+"""Carries a well-formed request about tools straight to the SDK's server, and its answer back.
 
 The SDK's HTTP transport sets up tasks and streams for each request, which slows refunds markedly.
 It still takes every other request, and so words every refusal of a malformed one.
@@ -24,7 +24,7 @@ from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
-_METHOD = "tools/call"
+_METHODS = ("tools/call", "tools/list")
 _JSON = "application/json"
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
@@ -34,6 +34,7 @@ class Exchange:
     """The SDK's `DispatchContext`, for a caller who can be sent nothing but the answer."""
 
     request_id: types.RequestId
+    method: str
     params: dict[str, Any] | None
     connection: Connection
     message_metadata: ServerMessageMetadata
@@ -43,26 +44,29 @@ class Exchange:
 
     @classmethod
     def of(cls, request: Request, body: bytes) -> Self | None:
-        """`None` unless the SDK's transport would call a tool for it."""
+        """`None` unless the SDK's transport would pass it to a handler as it is."""
         is_json = request.headers.get("content-type", "").partition(";")[0] == _JSON
         if request.method != "POST" or not is_json or not check_accept_headers(request)[0]:
             return None
         try:
             call = types.JSONRPCRequest.model_validate_json(body)
-            if call.method != _METHOD or not (connection := _connection(request, call)):
+            if call.method not in _METHODS or not (connection := _connection(request, call)):
                 return None
-            parse_client_request(_METHOD, connection.protocol_version, call.params)
+            parse_client_request(call.method, connection.protocol_version, call.params)
         except ValidationError:
             return None
-        return cls(call.id, call.params, connection, ServerMessageMetadata(request_context=request))
+        metadata = ServerMessageMetadata(request_context=request)
+        return cls(call.id, call.method, call.params, connection, metadata)
 
     async def answer(self, server: Server[Any]) -> Response:
         runner = ServerRunner(server, self.connection, lifespan_state=None)
         reply: dict[str, Any] = {"jsonrpc": "2.0", "id": self.request_id}
         try:
-            reply["result"] = await runner.on_request(self, _METHOD, self.params)
+            reply["result"] = await runner.on_request(self, self.method, self.params)
         except Exception as error:
             reply["error"] = modern_error_data(error).model_dump(mode="json", exclude_none=True)
+        # It is cached on the runner, and megabytes of such cycles would wait for the collector.
+        vars(runner).pop("on_request", None)
         return Response(json.dumps(reply, separators=(",", ":")), media_type=_JSON)
 
     async def send_raw_request(self, method: str, params: object, opts: object = None) -> Any:

@@ -1,4 +1,4 @@
-"""A tool call that goes straight to the SDK's server is answered as the SDK's transport would."""
+"""A request that goes straight to the SDK's server is answered as the SDK's transport would."""
 
 import json
 
@@ -34,6 +34,9 @@ def variations(version, charge):
     yield call(True, {"Mcp-Name": "nothing"}, name="nothing")
     yield call(True, {"Content-Type": "application/json; charset=utf-8"})
     yield call(True, {"Mcp-Param-Amount": "1", "Mcp-Session-Id": "stale"})
+    for params, is_straight in (({"_meta": meta}, True), (None, not is_modern), ([], False)):
+        listing = {"method": "tools/list", "params": params}
+        yield call(is_straight, {"Mcp-Method": "tools/list"}, listing)
     yield call(not is_modern, {"Mcp-Name": "stripe_refund"})
     yield call(not is_modern, {"mcp-method": "tools/call"})  # Twice, where it is needed.
     yield call(not is_modern, _meta={})
