@@ -4,11 +4,11 @@ The SDK's HTTP transport sets up tasks and streams for each request, which slows
 It still takes every other request, and so words every refusal of a malformed one.
 """
 
+import asyncio
 import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import anyio
 from mcp import types
 from mcp.server.connection import Connection
 from mcp.server.lowlevel import Server
@@ -40,7 +40,7 @@ class Exchange:
     message_metadata: ServerMessageMetadata
     transport: TransportContext = _TRANSPORT
     can_send_request: bool = False
-    cancel_requested: anyio.Event = field(default_factory=anyio.Event)
+    cancel_requested: Any = field(default_factory=asyncio.Event)
 
     @classmethod
     def of(cls, request: Request, body: bytes) -> Self | None:
