@@ -1,5 +1,6 @@
 """The tools, as the SDK's server. It keeps nothing: each request brings its own caller."""
 
+import asyncio
 import json
 from functools import cache, partial
 from importlib.metadata import version
@@ -46,8 +47,9 @@ def build_server() -> Server[Any]:
     ) -> types.ListToolsResult:
         call = _caller(request)
         has_orders, granted = bool(call.context.orders), actions_of(call)
-        tools = [_describe(one, one.cut_for(call), has_orders, granted) for one in _offered(call)]
-        return types.ListToolsResult(tools=tools)
+        tools = (_describe(one, one.cut_for(call), has_orders, granted) for one in _offered(call))
+        # The first time, their schemas take a moment to build, which refunds should not wait for.
+        return types.ListToolsResult(tools=await asyncio.to_thread(lambda: list(tools)))
 
     async def call_tool(
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -70,17 +72,18 @@ def build_server() -> Server[Any]:
             is_error=isinstance(result, Error),
         )
 
-    return Server(
+    server = Server(
         "refund-gateway",
         title="Refund Gateway",
         version=version("refund-gateway"),
         instructions=INSTRUCTIONS,
-        get_tool_input_schema={
-            one.name: input_schema(one.operation.arguments) for one in TOOLS
-        }.get,
+        # The SDK would search the schema, at each call, for arguments that are mirrored in headers.
+        get_tool_input_schema=lambda _: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.middleware.clear()  # It makes spans for a global provider, and the gateway sets none.
+    return server
 
 
 def _caller(request: ServerRequestContext[Any]) -> Call:
