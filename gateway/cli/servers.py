@@ -4,7 +4,6 @@ import asyncio
 import errno
 import gc
 import socket
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,8 +44,6 @@ def serve(
     """
     from gateway.support import control, logs
 
-    # httpx loads its own command, and rich with it, unless that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     logs.write_to_stderr()
     # Before the config is read, so that no change to it can fall between the two.
     with control.listening(config) as requests:

@@ -32,6 +32,8 @@ _SIGNATURE_BITS = 2048
 # than the entries that they rule out.
 _BITS_TO_READ, _BITS_FOR_EACH_OF_MANY = 8, 3
 _SLICES_PER_INSERT = 128
+# The features of a whole block would take megabytes, which the process would keep.
+_ROWS_AT_ONCE = 512
 # After an upgrade all are due, and refunds need the processor too.
 _BLOCKS_PER_PASS = 20
 _IN_BLOCK = "FROM search_entries WHERE number >= ? AND number < ?"
@@ -122,6 +124,18 @@ def next_due() -> Query[int | None]:
 
 
 def _slices(rows: Sequence[Row]) -> list[tuple[int, str]]:
+    slices: dict[int, int] = defaultdict(int)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        for feature, entries in _by_feature(rows[first : first + _ROWS_AT_ONCE]).items():
+            for bit in _bits(feature):
+                slices[bit] |= entries
+    return [
+        (bit, b64encode(entries.to_bytes((entries.bit_length() + 7) // 8)).decode())
+        for bit, entries in sorted(slices.items())
+    ]
+
+
+def _by_feature(rows: Sequence[Row]) -> dict[str, int]:
     by_feature: dict[str, int] = defaultdict(int)
     by_name: dict[str, int] = defaultdict(int)
     for row in rows:
@@ -133,14 +147,7 @@ def _slices(rows: Sequence[Row]) -> list[tuple[int, str]]:
     for name, entries in by_name.items():
         for gram in _grams_in(name):
             by_feature[gram] |= entries
-    slices: dict[int, int] = defaultdict(int)
-    for feature, entries in by_feature.items():
-        for bit in _bits(feature):
-            slices[bit] |= entries
-    return [
-        (bit, b64encode(entries.to_bytes((entries.bit_length() + 7) // 8)).decode())
-        for bit, entries in sorted(slices.items())
-    ]
+    return by_feature
 
 
 def _store(

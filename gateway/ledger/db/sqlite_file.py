@@ -162,7 +162,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA temp_store = MEMORY")  # Sorts and statement journals.
     # A checkpoint stalls the commit that runs it, so make them rarer: one per 32 MB, not per 4.
     connection.execute("PRAGMA wal_autocheckpoint = 8000")
-    connection.execute("PRAGMA cache_size = -16000")  # KiB
+    connection.execute("PRAGMA cache_size = -4000")  # KiB
     connection.create_function("chain_hash", 2, formats.chain_hash, deterministic=True)
 
     # Under the write lock, so that of two processes starting together only one migrates.
