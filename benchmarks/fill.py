@@ -1,7 +1,6 @@
 """Fills a new SQLite ledger with a year of refunds, in SQL, for speed. A million take 5 GB.
 
-The rows have the size and the mix of real ones. The log's hashes are random, so `ledger verify`
-does not pass.
+The rows have the size and the mix of real ones, and the journal's chain is sound but unsigned.
 """
 
 import asyncio
@@ -89,13 +88,22 @@ _FILL = (
            iif(state IN ('succeeded', 'rejected'), 'finance', NULL),
            iif(state = 'held', NULL, at + 3600000)
        FROM seed WHERE verdict = 'step_up'""",
-    """INSERT INTO journal (sequence, at, kind, actor, request_id, detail, hash)
-       SELECT 2 * n + step, at, iif(step = 1, 'requested', state), 'gateway', id,
-           json_object('verdict', verdict, 'movements', json_array(json_object(
-               'id', id, 'state', state, 'amount', amount, 'currency', 'USD',
-               'payment', 'ch_' || token, 'processor_refund_id', 're_' || token))),
-           lower(hex(randomblob(32)))
-       FROM seed CROSS JOIN (SELECT 1 AS step UNION ALL SELECT 2) WHERE agent NOT NULL""",
+    """WITH entries AS MATERIALIZED (
+           SELECT row_number() OVER (ORDER BY n, step) AS sequence, at,
+               CASE WHEN agent IS NULL THEN 'bypassed' WHEN step = 1 THEN 'requested' ELSE state END
+                   AS kind,
+               iif(agent NOT NULL, id, NULL) AS request_id,
+               json_object('agent', agent, 'verdict', verdict, 'policy_digest', hex(zeroblob(32)),
+                   'rules', iif(verdict = 'allow', json_array(),
+                                json_array(iif(verdict = 'deny', :denying, :holding))),
+                   'movements', json_array(json_object(
+                       'id', id, 'state', state, 'amount', amount, 'currency', 'USD',
+                       'payment', 'ch_' || token, 'processor_refund_id', 're_' || token))) AS detail
+           FROM seed JOIN (SELECT 1 AS step UNION ALL SELECT 2) ON agent NOT NULL OR step = 1)
+       INSERT INTO journal (sequence, at, kind, actor, request_id, detail, hash)
+       SELECT sequence, at, kind, 'gateway', request_id, detail,
+           next_hash(at, kind, 'gateway', request_id, detail)
+       FROM entries""",
     """INSERT INTO rule_matches (rule_id, request_id)
        SELECT iif(verdict = 'deny', :denying, :holding), id FROM seed WHERE verdict <> 'allow'""",
     """INSERT INTO rule_totals
@@ -122,12 +130,19 @@ def fill(data_dir: Path, count: int) -> None:
         async with open_ledger(data_dir) as ledger:
             return ledger
 
+    def next_hash(*entry: object) -> str:
+        nonlocal head
+        head = formats.chain_hash(head, formats.entry_digest(*entry))
+        return head
+
+    head = formats.JOURNAL_ORIGIN
     payer_key = asyncio.run(create()).payer_key
     values = _templates() | {"count": count, "now": to_millis(system_clock())}
     values |= {"day": _DAY, "year": 365 * _DAY, "holding": HOLDING_RULE, "denying": DENYING_RULE}
     with closing(sqlite3.connect(data_dir / FILE_NAME, isolation_level=None)) as file:
         file.create_function("payer_key", 1, payer_key, deterministic=True)
         file.create_function("name_of", 1, name_of, deterministic=True)
+        file.create_function("next_hash", 5, next_hash)
         for pragma in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -200000"):
             file.execute(f"PRAGMA {pragma}")
         # Building an index once is far quicker than keeping it up to date.

@@ -6,7 +6,6 @@ uv run python -m benchmarks.search
 import argparse
 import asyncio
 import os
-import sqlite3
 import sys
 import tempfile
 import time
@@ -14,41 +13,24 @@ from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 import httpx
 
-from benchmarks import servers
+from benchmarks import format_1, servers
 from benchmarks.console import LIMIT_MS, time_ms
-from benchmarks.fill import fill, name_of
+from benchmarks.fill import name_of
 from gateway.auth import keys
 from gateway.domain.time import system_clock
 from gateway.ledger import (
     Transaction,
-    formats,
     open_ledger,
     postings,
     search_entries,
     search_signatures,
 )
-from gateway.ledger.admin import backup
-from gateway.ledger.db import migrations, sqlite
-from gateway.ledger.db.postgres import schema
-from gateway.ledger.db.postgres.address import Address
-from gateway.ledger.db.postgres.engine import bulk_session
 from gateway.ledger.queries import lookup, search
 from tests.helpers.postgres import Postgres
 
-# One refund in fifty has a return.
-_RETURNS = """
-    INSERT INTO returns (
-        id, rma_number, agent_id, processor_id, payment_id, payment_alias, payer_key, email_key,
-        content_digest, request_id, status, method, details, created_at, updated_at, deadline)
-    SELECT 'ret' || substr(id, 4), 'RMA-' || rowid, agent_id, processor_id, payment_id,
-        payment_alias, payer_key, email_key, content_digest, id, 'completed', 'mail', ?,
-        created_at, created_at, created_at
-    FROM movements WHERE rowid % 50 = 12 AND request_id NOT NULL
-"""
 # No search reads these, and copying them would take minutes.
 _NOT_COPIED = ("journal", "idempotency_keys")
 
@@ -78,27 +60,6 @@ def searches() -> list[tuple[str, bool]]:
         ("/api/v1/refunds?q=smith&state=denied", True),
         ("/api/v1/refunds?q=9.99&state=denied", False),
     ]
-
-
-def fill_as_released(data_dir: Path, count: int) -> None:
-    with patch.object(migrations, "MIGRATIONS", migrations.MIGRATIONS[:1]):
-        fill(data_dir, count)
-    details = formats.ReturnDetails((), None, None, None, None, {})
-    with closing(sqlite3.connect(data_dir / "ledger.db", isolation_level=None)) as file:
-        file.execute(_RETURNS, [formats.RETURN_DETAILS.dump(details)])
-
-
-def copy_as_released(data_dir: Path, url: str) -> None:
-    with (
-        patch.object(migrations, "MIGRATIONS", migrations.MIGRATIONS[:1]),
-        sqlite.open_snapshot(data_dir / "ledger.db") as source,
-        bulk_session(Address(url)) as session,
-    ):
-        schema.upgrade(session, 0)
-        for table, columns in source.tables().items():
-            if table not in _NOT_COPIED:
-                session.copy_into(table, columns, backup.table_rows(source, table, columns))
-        session.query("VACUUM ANALYZE")
 
 
 async def upgrade(data_dir: Path, url: str | None) -> None:
@@ -162,11 +123,11 @@ def main() -> None:
     with ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(prefix=".benchmark-", dir=options.directory)
         directory = Path(stack.enter_context(scratch)).resolve()
-        fill_as_released(directory / "data", options.refunds)
+        format_1.fill(directory / "data", options.refunds)
         places = {} if options.only == "postgresql" else {"SQLite": (directory, None)}
         if options.only != "sqlite":
             url = stack.enter_context(closing(Postgres(durable=True))).new_url()
-            copy_as_released(directory / "data", url)
+            format_1.copy_to_postgres(directory / "data", url, but_for=_NOT_COPIED)
             places["PostgreSQL"] = (directory / "postgresql", url)
         slowest = 0.0
         for name, (place, url) in places.items():
