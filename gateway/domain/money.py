@@ -119,7 +119,12 @@ class Rates:
 
     def value(self, amounts: Iterable[Money], currency: str) -> Decimal:
         """Add up `amounts` in major units of `currency`, unrounded. Raises `NoRate`."""
-        return sum((self._convert(amount, currency) for amount in amounts), Decimal(0))
+        # A conversion rounds its 28th digit, which must not depend on how a sum was divided up.
+        sums: dict[str, int] = {}
+        for amount in amounts:
+            sums[amount.currency] = sums.get(amount.currency, 0) + amount.minor
+        converted = (self._convert(Money(sums[one], one), currency) for one in sorted(sums))
+        return sum(converted, Decimal(0))
 
     def _convert(self, amount: Money, currency: str) -> Decimal:
         if amount.currency == currency:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.domain.money import Money, total
+from gateway.domain.money import Money, Rates, total
 
 
 @pytest.mark.parametrize(
@@ -79,3 +79,9 @@ def test_only_one_currency_adds_up():
     assert total([Money(10, "USD"), Money(20, "USD")], "USD") == Money(30, "USD")
     with pytest.raises(ValueError, match="cannot add EUR to USD"):
         total([Money(10, "EUR")], "USD")
+
+
+def test_a_sum_is_worth_the_same_however_it_is_divided_up():
+    rates = Rates({"EUR": Decimal("1.2")})
+
+    assert rates.value([Money(2000, "USD")] * 3, "EUR") == 50
