@@ -31,6 +31,16 @@ from tests.helpers.postgres import Postgres
 PARTS = ("audit", "sqlite", "postgresql")
 MANY, ONE = "`audit-refunds`", "`audit-refunds`, all of one customer"
 
+# It denies nothing, so that every refund stays in its customer's history.
+_PACK = """
+id = "customers"
+rules = [
+    { id = "often", when = "customer.refunds_30d >= 3", action = "step_up" },
+    { id = "much", when = "customer.refunded_90d_usd > 500", action = "step_up" },
+    { id = "today", when = "customer.total_24h_usd > 200", action = "step_up" },
+    { id = "risky", when = "risk.score >= 50", action = "step_up" },
+]
+"""
 _DAY = 86400
 _NEXT_TO_NOTHING = 20
 _ENTRIES_PER_CHECKPOINT = 100
@@ -80,10 +90,14 @@ def backends_cpu(postgres: Postgres | None) -> float:
 def audits(count: int) -> Costs:
     """Of 90 days at Stripe in three currencies, under a pack that asks about customers."""
     for name, customers in ((MANY, count), (ONE, 1)):
-        with pages.listing(made_up_refunds(count, customers)) as port:
+        with (
+            pages.listing(made_up_refunds(count, customers)) as port,
+            tempfile.TemporaryDirectory() as directory,
+        ):
+            (pack := Path(directory, "customers.toml")).write_text(_PACK)
             cost, report = run(
                 *("audit-refunds", "--base-url", f"http://127.0.0.1:{port}", "--format", "json"),
-                *("--usd-rates", "EUR=1.08,GBP=1.27", "--max-refunds", count),
+                *("--usd-rates", "EUR=1.08,GBP=1.27", "--max-refunds", count, "--pack", pack),
             )
         assert json.loads(report)["totals"]["refunds"] == count
         yield name, cost

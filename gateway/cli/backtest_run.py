@@ -3,14 +3,11 @@
 import asyncio
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
 import httpx
-import rich.console
-import rich.progress
 import typer
 
 from gateway.cli import common
@@ -18,9 +15,11 @@ from gateway.cli.backtest_setup import Connection, Job, Reports, check_output, w
 from gateway.config import Config
 from gateway.domain.errors import Unavailable
 from gateway.domain.time import Period, system_clock
+from gateway.ledger import Ledger
 from gateway.processors.backtest import OpensReports, source_for
 from gateway.processors.event_store import BadReport, open_report
 from gateway.registry import PROCESSORS
+from gateway.support import progress
 from gateway.support.http import HttpxTransport
 from gateway.support.text import BYTE_ORDER_MARK, printable
 from gateway.tools.backtest.formats import FORMATS
@@ -29,7 +28,7 @@ from gateway.tools.backtest.from_processor import Account, read_processor
 from gateway.tools.backtest.report import Report
 from gateway.tools.backtest.retries import LONGEST_CALL, RetryingTransport
 from gateway.tools.backtest.runner import run_backtest, seldom_collecting_garbage
-from gateway.tools.backtest.timeline import Progress, Timeline, unwatched
+from gateway.tools.backtest.timeline import Timeline
 from gateway.tools.demo.history import served_history
 
 
@@ -57,26 +56,28 @@ def _report(job: Job, window: Period) -> Report:
 
 def _read_ledger(job: Job, config: Config, window: Period) -> Timeline:
     agents, limit = list(job.plan.candidate.policies), job.options.max_refunds
-    timeline = common.read_ledger(
-        config, lambda ledger: read_ledger(ledger, config, agents, window, limit)
-    )
-    return timeline or common.fail("there is no record to replay")
+
+    async def read(ledger: Ledger) -> Timeline:
+        with progress.shown("Reading the ledger"):
+            return await read_ledger(ledger, config, agents, window, limit)
+
+    return common.read_ledger(config, read) or common.fail("there is no record to replay")
 
 
 async def _backtest(job: Job, source: Connection | Reports | Timeline, window: Period) -> Report:
     async with HttpxTransport(job.proxy) as connections:
         reader = RetryingTransport(connections)
         if isinstance(source, Timeline):
-            with _progress_bar() as progress:
-                return await run_backtest(source, job.plan, reader, progress)
+            with progress.shown("Replaying"):
+                return await run_backtest(source, job.plan, reader)
         account = (
             _reported(job, source) if isinstance(source, Reports) else _account(job, source, reader)
         )
-        with _progress_bar() as progress:
-            timeline = await read_processor(account, window, job.options.max_refunds, progress)
+        with progress.shown(f"Reading {account.source.name}"):
+            timeline = await read_processor(account, window, job.options.max_refunds)
             if job.options.demo:
                 timeline.source, timeline.source_name = "demo", "A made-up shop"
-            return await run_backtest(timeline, job.plan, reader, progress)
+            return await run_backtest(timeline, job.plan, reader)
 
 
 def _account(job: Job, connection: Connection, reader: httpx.AsyncBaseTransport) -> Account:
@@ -107,24 +108,6 @@ def _reported(job: Job, reports: Reports) -> Account:
     (agent_id,) = job.plan.candidate.policies
     secret = " ".join(sorted(digests))
     return Account(source=source, kind=reports.kind, agent_id=agent_id, secret=secret)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield unwatched
-        return
-    with rich.progress.Progress(
-        rich.progress.TextColumn("{task.description}", markup=False),
-        rich.progress.BarColumn(),
-        rich.progress.TaskProgressColumn(),
-        rich.progress.TimeElapsedColumn(),
-        console=rich.console.Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
-        yield lambda step, done: bar.update(task, description=printable(step), completed=done)
 
 
 def _write(job: Job, report: Report) -> None:

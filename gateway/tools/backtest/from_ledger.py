@@ -1,9 +1,12 @@
 """Reads the gateway's own record, which also has the requests that it denied or held."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
+from operator import itemgetter
 
 from gateway.config import Config
 from gateway.domain.decisions import Verdict
@@ -18,9 +21,29 @@ from gateway.ledger import Ledger
 from gateway.ledger.controls import RiskMark
 from gateway.ledger.queries import backtest
 from gateway.ledger.queries.backtest import Entry
+from gateway.support import progress
 from gateway.tools.backtest.timeline import Asked, Gaps, Given, Part, PayerKeys, Timeline
 
 _PAGE_SIZE = 2000
+_WHEN = itemgetter(0)
+_UNMARKED: tuple[int, frozenset[str]] = (0, frozenset())
+
+
+class _Marks:
+    def __init__(self, by_payer: Mapping[str, list[tuple[datetime, RiskMark]]]) -> None:
+        self._by_payer = {payer: sorted(marks, key=_WHEN) for payer, marks in by_payer.items()}
+        # The refunds between one mark and the next share an answer.
+        self._summed = cache(self._sum)
+
+    def before(self, payer: str, moment: datetime) -> tuple[int, frozenset[str]]:
+        """The payer's flags by then, and their payments that had been seen disputed."""
+        count = bisect_left(self._by_payer.get(payer, ()), moment, key=_WHEN)
+        return self._summed(payer, count) if count else _UNMARKED
+
+    def _sum(self, payer: str, count: int) -> tuple[int, frozenset[str]]:
+        marks = [mark for _, mark in self._by_payer[payer][:count]]
+        disputed = frozenset(mark.payment_id for mark in marks if mark.kind == "dispute")
+        return sum(mark.kind == "flag" for mark in marks), disputed
 
 
 async def read_ledger(
@@ -41,8 +64,8 @@ async def read_ledger(
 
     events: list[Asked | Given] = []
     requests: dict[str | None, list[Entry]] = defaultdict(list)
-    for entry in reversed(entries):
-        movement = entry.movement
+    while entries:
+        movement = (entry := entries.pop()).movement
         is_theirs = entry.arrival is not None and entry.agent_id in agents
         if not is_theirs or movement.kind is Kind.ACTION:
             gaps.actions += is_theirs
@@ -55,8 +78,9 @@ async def read_ledger(
 
     replayed = {entry.movement.id for legs in requests.values() for entry in legs}
     kinds = {name: processor.kind for name, processor in config.settings.processors.items()}
-    marks = await ledger.report(backtest.marks())
-    events += (_asked(legs, replayed, kinds, marks) for legs in requests.values())
+    marks = _Marks(await ledger.report(backtest.marks()))
+    for request_id in progress.through("Putting the ledger in order", [*requests], len(requests)):
+        events.append(_asked(requests.pop(request_id), replayed, kinds, marks))
     events.sort(key=_order)
     return Timeline(
         source="ledger",
@@ -71,10 +95,10 @@ async def read_ledger(
 
 async def _newest_entries(ledger: Ledger, window: Period, limit: int) -> list[Entry]:
     entries: list[Entry] = []
-    before = (window.end + timedelta(milliseconds=1), "")
+    since, before = window.start - HISTORY_SPAN, (window.end + timedelta(milliseconds=1), "")
     while size := min(_PAGE_SIZE, limit - len(entries)):
         query = backtest.page(
-            since=window.start - HISTORY_SPAN,
+            since=since,
             arrivals_since=window.start,
             before=before,
             limit=size,
@@ -84,6 +108,8 @@ async def _newest_entries(ledger: Ledger, window: Period, limit: int) -> list[En
         if len(page) < size:
             break
         before = (page[-1].created_at, page[-1].movement.id)
+        done = max((window.end - before[0]) / (window.end - since), len(entries) / limit)
+        progress.note(f"Reading the ledger: {len(entries):,} refunds", done)
     return entries
 
 
@@ -91,14 +117,14 @@ def _asked(
     legs: list[Entry],
     replayed: Collection[str],
     kinds: Mapping[str, str],
-    marks: dict[str, list[tuple[datetime, RiskMark]]],
+    marks: _Marks,
 ) -> Asked:
     legs.sort(key=lambda entry: entry.leg)
     first, parts = legs[0], []
     for entry in legs:
         assert entry.arrival
         movement, payment = entry.movement, entry.arrival.payment
-        marked = [mark for at, mark in marks.get(entry.payer_key, ()) if at < entry.created_at]
+        flags, disputes_seen = marks.before(entry.payer_key, entry.created_at)
         part = Part(
             id=movement.id,
             amount=movement.asked,
@@ -107,8 +133,8 @@ def _asked(
             processor_kind=kinds.get(payment.processor_id, NO_PROCESSOR),
             content_digest=movement.content_digest,
             approved=movement.amount,
-            flags=sum(mark.kind == "flag" for mark in marked),
-            disputes_seen=frozenset(mark.payment_id for mark in marked if mark.kind == "dispute"),
+            flags=flags,
+            disputes_seen=disputes_seen,
         )
         parts.append(part)
     assert first.arrival

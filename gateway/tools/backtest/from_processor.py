@@ -13,7 +13,8 @@ from gateway.domain.requests import Leg, RefundRequest
 from gateway.domain.states import PAID, State
 from gateway.domain.time import Period
 from gateway.processors.backtest import BacktestSource, Disputes, HasBlindSpots, PastRefund
-from gateway.tools.backtest.timeline import Asked, Gaps, Given, Part, PayerKeys, Progress, Timeline
+from gateway.support import progress
+from gateway.tools.backtest.timeline import Asked, Gaps, Given, Part, PayerKeys, Timeline
 
 _REVERSAL = "reversing an authorisation, an unpaid charge or a transfer"
 _MAYBE_RELEASE = "taken to release an authorisation, as the key cannot read balance transactions"
@@ -59,14 +60,13 @@ class _Reading:
                 self.before.append(Given(_summary(refund, payment), _payer_keys(payment)))
 
 
-async def read_processor(
-    account: Account, window: Period, max_refunds: int, progress: Progress
-) -> Timeline:
+async def read_processor(account: Account, window: Period, max_refunds: int) -> Timeline:
     """Raises `Unavailable`."""
     source, reading = account.source, _Reading(window, Gaps(), [], [], Counter())
-    horizon = await _read_refunds(source, reading, max_refunds, progress)
+    horizon = await _read_refunds(source, reading, max_refunds)
 
     payments = {payment.id: payment for _, payment in reading.inside}
+    progress.note(f"Reading {source.name}: disputes")
     disputes = await source.disputes(payments.values())
     gaps = reading.gaps
     gaps.unreadable = [odd.object_id for odd in source.unreadable]
@@ -92,16 +92,14 @@ async def read_processor(
     )
 
 
-async def _read_refunds(
-    source: BacktestSource, reading: _Reading, max_refunds: int, progress: Progress
-) -> datetime:
+async def _read_refunds(source: BacktestSource, reading: _Reading, max_refunds: int) -> datetime:
     """Return the time that the read reached back to."""
     since, until = reading.window.start - HISTORY_SPAN, reading.window.end
     count, reached, horizon = 0, until, since
 
     def show_progress(text: str) -> None:
         done = max((until - reached) / (until - since), count / max_refunds)
-        progress(f"Reading {source.name}: {text}", done)
+        progress.note(f"Reading {source.name}: {text}", done)
 
     show_progress("refunds")
     # One more than is wanted shows whether the limit cut anything off.

@@ -1,27 +1,26 @@
 """Puts a timeline through the live judge, keeping in memory what the ledger would have held."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from decimal import ROUND_HALF_UP, Decimal
-from operator import attrgetter
 
 from gateway import pipeline
 from gateway.domain.decisions import Case, Match, Verdict
-from gateway.domain.history import HISTORY_SPAN, MovementSummary, merge_history
+from gateway.domain.history import MovementSummary
 from gateway.domain.money import Money, NoRate, Rates, Totals
 from gateway.domain.states import PAID, RESERVED, State
 from gateway.ledger.formats import claim_digest
 from gateway.policy.caps import Scope, Span, Usage, period_of
 from gateway.policy.judge import Policy, judge
+from gateway.support import progress
 from gateway.tools.backtest.candidates import Candidate
+from gateway.tools.backtest.histories import Histories
 from gateway.tools.backtest.rates import RateHistory
-from gateway.tools.backtest.timeline import Asked, Given, Part, Progress, Timeline
+from gateway.tools.backtest.timeline import Asked, Given, Part, Timeline
 
 _CENT = Decimal("0.01")
 _NO_USAGE = Usage()
-_EVENTS_PER_UPDATE = 1000
 
 
 @dataclass(slots=True)
@@ -38,14 +37,11 @@ class Outcome:
         return self.verdict is None and self.usd is not None
 
 
-def replay(
-    timeline: Timeline, candidate: Candidate, rates: RateHistory, progress: Progress
-) -> list[Outcome]:
+def replay(timeline: Timeline, candidate: Candidate, rates: RateHistory) -> list[Outcome]:
     """One outcome for each refund that was asked for, oldest first."""
     books, outcomes = _Books(candidate), []
-    for number, event in enumerate(timeline.events):
-        if number % _EVENTS_PER_UPDATE == 0:
-            progress(f"Replaying {candidate.name}", number / len(timeline.events))
+    events = timeline.events
+    for event in progress.through(f"Replaying {candidate.name}", events, len(events)):
         if isinstance(event, Given):
             books.enter(event)
         else:
@@ -79,10 +75,7 @@ class _Tally:
 class _Books:
     def __init__(self, candidate: Candidate) -> None:
         self._candidate = candidate
-        self._by_payment: dict[str, list[MovementSummary]] = {}
-        self._by_payer: dict[str, list[MovementSummary]] = {}
-        self._by_email: dict[str, list[MovementSummary]] = {}
-        self._lapsed_at: dict[str, datetime] = {}
+        self._histories = Histories()
         self._seen_disputed: dict[str, set[str]] = {}
         windows = {window for policy in candidate.policies.values() for _, window in policy.windows}
         # By agent, or `None` for all of them together.
@@ -92,13 +85,9 @@ class _Books:
         named = (name for rule in candidate.rules for name in rule.when.fact_names)
         self._spend_matters = candidate.has_caps or any(name.startswith("agent.") for name in named)
 
-    def enter(self, given: Given) -> None:
+    def enter(self, given: Given, lapses_at: datetime | None = None) -> None:
         movement = given.movement
-        self._by_payment.setdefault(movement.payment[2], []).append(movement)
-        payer, email = given.payer_keys
-        self._by_payer.setdefault(payer, []).append(movement)
-        if email:
-            self._by_email.setdefault(email, []).append(movement)
+        self._histories.enter(given, lapses_at)
         if self._spend_matters and given.agent_id and movement.state in RESERVED:
             for tally in (*self._tallies[given.agent_id].values(), *self._tallies[None].values()):
                 tally.add(movement.amount, movement.at)
@@ -128,7 +117,7 @@ class _Books:
 
     def _case(self, asked: Asked, part: Part, rates: Rates) -> Case:
         now, payment = asked.at, part.payment
-        history = merge_history(payment, self._bearing_on(part, now))
+        history = self._histories.bearing_on(part, now)
         window, resembles = self._candidate.duplicate_window, None
         claim = claim_digest(asked.request)
         if window:
@@ -161,25 +150,9 @@ class _Books:
 
     def _recent(self, part: Part, now: datetime) -> list[MovementSummary]:
         """The payment's movements that a new request could be a repeat of."""
-        window, on_payment = self._candidate.duplicate_window, self._by_payment.get(part.payment.id)
-        return pipeline.still_recent(on_payment, now - window) if window and on_payment else []
-
-    def _bearing_on(self, part: Part, now: datetime) -> list[MovementSummary]:
-        """The payment's movements, and the payer's recent ones."""
-        payment, (payer, email) = part.payment, part.payer_keys
-        related = list(self._by_payment.get(payment.id, ()))
-        if of_payer := self._by_payer.get(payer):
-            related += [m for m in _in_history(of_payer, now) if m.payment[2] != payment.id]
-        if email and (of_email := self._by_email.get(email)):
-            known = {movement.id for movement in related}
-            # As in `movements.related`, a hashed payer is found by address at their own processor.
-            own = None if payment.payer.hashed else payment.processor_id
-            related += [
-                m for m in _in_history(of_email, now) if m.payment[0] != own and m.id not in known
-            ]
-        if lapsed_at := self._lapsed_at:
-            return [m for m in related if m.id not in lapsed_at or now < lapsed_at[m.id]]
-        return related
+        if not (window := self._candidate.duplicate_window):
+            return []
+        return pipeline.still_recent(self._histories.on_payment(part.payment.id), now - window)
 
     def _usage(self, agent_id: str, policy: Policy, now: datetime) -> Usage:
         if not self._spend_matters:
@@ -211,13 +184,8 @@ class _Books:
                 resolved_at=None if is_held else asked.at,
                 gives=part.payment.quote.gives if part.payment.quote else None,
             )
-            self.enter(Given(movement, part.payer_keys, agent_id))
-            if is_held and asked.lapsed_at:
-                self._lapsed_at[part.id] = asked.lapsed_at
-
-
-def _in_history(oldest_first: list[MovementSummary], now: datetime) -> list[MovementSummary]:
-    return oldest_first[bisect_left(oldest_first, now - HISTORY_SPAN, key=attrgetter("at")) :]
+            lapses_at = asked.lapsed_at if is_held else None
+            self.enter(Given(movement, part.payer_keys, agent_id), lapses_at)
 
 
 def _in_usd(amount: Money, rates: Rates) -> Decimal:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import httpx
 
 from gateway.config.settings import RatesSettings
+from gateway.support import progress
 from gateway.tools.backtest.candidates import Candidate
 from gateway.tools.backtest.rates import ECB_HISTORY_URL, fetch_rates
 from gateway.tools.backtest.replay import replay
 from gateway.tools.backtest.report import Report, build_report
-from gateway.tools.backtest.timeline import Asked, Progress, Timeline
+from gateway.tools.backtest.timeline import Asked, Timeline
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,7 +26,7 @@ class Plan:
 
 
 async def run_backtest(
-    timeline: Timeline, plan: Plan, transport: httpx.AsyncBaseTransport, progress: Progress
+    timeline: Timeline, plan: Plan, transport: httpx.AsyncBaseTransport
 ) -> Report:
     """Raises `Unavailable` if it needs the ECB's rates and cannot get them."""
     candidate = plan.candidate.replayable(from_ledger=timeline.is_from_ledger)
@@ -33,12 +34,13 @@ async def run_backtest(
     currencies = _currencies(timeline)
     if currencies:
         currencies |= candidate.currencies | (compared.currencies if compared else set())
-    progress("Reading exchange rates", 0)
+    progress.note("Reading exchange rates")
     rates = await fetch_rates(
         plan.rates, plan.ecb_url, currencies, timeline.window.start, transport
     )
-    first = candidate, replay(timeline, candidate, rates, progress)
-    second = (compared, replay(timeline, compared, rates, progress)) if compared else None
+    first = candidate, replay(timeline, candidate, rates)
+    second = (compared, replay(timeline, compared, rates)) if compared else None
+    progress.note("Summing up")
     return build_report(timeline, rates, first, second, show_ids=plan.show_ids)
 
 

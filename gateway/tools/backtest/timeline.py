@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from gateway.domain.decisions import Verdict
 from gateway.domain.history import MovementSummary
@@ -118,11 +118,3 @@ class Timeline:
     @property
     def is_from_ledger(self) -> bool:
         return self.source == "ledger"
-
-
-class Progress(Protocol):
-    def __call__(self, step: str, fraction: float, /) -> None: ...
-
-
-def unwatched(step: str, fraction: float) -> None:
-    """The `Progress` of a run that nobody is looking at."""

@@ -11,7 +11,7 @@ from email.utils import format_datetime
 import httpx
 import pytest
 
-from gateway.sandbox import DropConnection, ErrorBeforeCommit, RateLimit
+from gateway.sandbox import Delay, DropConnection, ErrorBeforeCommit, RateLimit
 from gateway.tools.backtest.retries import RetryingTransport
 from tests.helpers.processes import COMMAND, environment
 from tests.tools.backtest.conftest import KEY, write_rules
@@ -188,6 +188,7 @@ async def test_nothing_but_a_get_can_leave():
 def test_progress_goes_to_a_terminal_and_stays_out_of_the_report(shop):
     shop.refund(100)
     assert shop.run().stderr == ""
+    shop.stripe.inject(Delay(3), **READS)
     screen, terminal = pty.openpty()
     with subprocess.Popen(
         [*COMMAND, "audit-refunds", "--base-url", shop.server.url, "--format", "json"],
@@ -202,4 +203,5 @@ def test_progress_goes_to_a_terminal_and_stays_out_of_the_report(shop):
                 shown += chunk
         os.close(screen)
         assert process.stdout.read().startswith(b'{\n  "auditFormat": 1')
-    assert b"Replaying support-refunds" in shown
+    assert b"Reading Stripe: refunds" in shown
+    assert shown.endswith(b"\x1b[2K")  # The line is erased.
