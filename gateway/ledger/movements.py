@@ -7,13 +7,13 @@ days with quarter hours at its ends, and changing `server.timezone` needs no reb
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from gateway.domain.actions import Action, Gift, Verb
 from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money, Totals
-from gateway.domain.payments import Payment, PendingReason
+from gateway.domain.payments import Payment, PendingReason, ProcessorAccount
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.requests import Leg
 from gateway.domain.states import LIVE, PAID, State
@@ -142,18 +142,47 @@ def is_sending_credit_note(payment_id: str) -> Query[bool]:
     return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
 
 
+class Paid(NamedTuple):
+    sent_at: int
+    id: str
+    created_at: int
+    # The processor's.
+    refund_id: str | None
+
+
 def paid_between(
-    processor_id: str, account: str | None, since: datetime, until: datetime
-) -> Query[list[tuple[str, str | None]]]:
-    """The id and the processor's id of all that the ledger says this account paid."""
+    account: ProcessorAccount, period: Period, *, at_once: bool, after: Paid | None, limit: int
+) -> Query[list[Paid]]:
+    """A page of what the ledger says this account paid `at_once`, or else later than it was asked.
+
+    Each of the two is a run of one index.
+    """
+    time, run = ("created_at", "=") if at_once else ("sent_at", "<>")
+    start, after_id = (after.sent_at, after.id) if after else (to_millis(period.start), "")
+    whose = (account.processor_id, account.connected_id or "")
     return Query(
-        f"""SELECT id, processor_refund_id FROM movements
-            WHERE created_at < ? AND sent_at >= ? AND sent_at < ? AND kind IN {_LISTED_KINDS}
-              AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
+        f"""SELECT sent_at, id, created_at, processor_refund_id FROM movements
+            WHERE sent_at {run} created_at AND {time} >= ? AND ({time} > ? OR id > ?) AND {time} < ?
+              AND kind IN {_LISTED_KINDS} AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
               AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
-            ORDER BY created_at""",
-        [*map(to_millis, (until, since, until)), processor_id, account or ""],
-        sql.each(lambda row: (row["id"], row["processor_refund_id"])),
+            ORDER BY {time}, id LIMIT ?""",
+        [start, start, after_id, to_millis(period.end), *whose, limit],
+        sql.each(lambda r: Paid(r["sent_at"], r["id"], r["created_at"], r["processor_refund_id"])),
+    )
+
+
+def by_refunds(
+    processor_id: str, refund_ids: Sequence[str]
+) -> Query[dict[str, Movement | ExternalRefund]]:
+    """By the processor's id, whether or not the gateway made them. Give at least one."""
+    marks = ", ".join("?" * len(refund_ids))
+    return Query(
+        f"SELECT * FROM movements WHERE processor_refund_id IN ({marks}) AND processor_id = ?",
+        [*refund_ids, processor_id],
+        lambda rows: {
+            row["processor_refund_id"]: from_row(row) if row["request_id"] else _external(row)
+            for row in rows
+        },
     )
 
 
