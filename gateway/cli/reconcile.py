@@ -15,6 +15,7 @@ from gateway.support.text import counted, printable
 if TYPE_CHECKING:
     from datetime import tzinfo
 
+    from gateway.pipeline import Context
     from gateway.reconcile.report import Report
 
 _MAX_NOTE_LENGTH = 500
@@ -39,12 +40,16 @@ def reconcile(
     It sends no refund. It exits with 1 if any difference remains.
     """
     from gateway.reconcile.report import Problem, reconcile
+    from gateway.support import progress
 
     loaded = common.load(config, with_lists=False)
     period = _period(days, first, last, loaded.settings.server.timezone)
-    report = common.with_context(
-        loaded, lambda context: reconcile(context, period, repair=not dry_run)
-    )
+
+    async def compare(context: "Context") -> "Report":
+        with progress.shown("Reconciling"):
+            return await reconcile(context, period, repair=not dry_run)
+
+    report = common.with_context(loaded, compare)
     _print_report(report, period, as_json)
     unchecked = {
         one.account.processor_id for one in report.remaining if one.problem is Problem.UNCHECKED

@@ -17,8 +17,12 @@ from gateway.pipeline import Context
 from gateway.processors.base import ListsLate, RefundPage, RemoteRefund
 from gateway.processors.event_store import QUIET_SPELL, TIME_TO_TELL, USUAL_LAG, UsesEventStore
 from gateway.reconcile import listing
+from gateway.reconcile.checklist import open_checklist
+from gateway.support import progress
+from gateway.support.text import counted
 
 _NEVER_SENT = (State.DENIED, State.EXPIRED, State.REJECTED)
+_PER_READ = 1000
 
 
 class Problem(StrEnum):
@@ -59,9 +63,10 @@ class Report:
 async def reconcile(context: Context, period: Period, *, repair: bool) -> Report:
     """Never sends anything. Safe beside a running gateway.
 
-    Raises `Unavailable` if no account can be read.
+    Raises `Unavailable` if no account can be read, and `LedgerError` with no room to work.
     """
     report, accounts = Report(), sorted(context.accounts(), key=str)
+    progress.note("Looking at the refunds that are in doubt")
     async for difference in _in_doubt(context, period, repair):
         report.differences.append(difference)
     failures = []
@@ -83,36 +88,67 @@ async def reconcile(context: Context, period: Period, *, repair: bool) -> Report
 async def _reconcile_account(
     context: Context, account: ProcessorAccount, period: Period, report: Report, repair: bool
 ) -> None:
-    # Read first, so that what is paid during the listing is not taken to be missing from it.
-    paid = await context.ledger.read(
-        movements.paid_between(account.processor_id, account.connected_id, period.start, period.end)
-    )
-    await _note_unlisted(context, account, period, report)
-    listed: set[str] = set()
-    async for page in listing.pages(context, account, period.start, period.end):
-        for reversal in page.reversals:
-            listed.add(reversal)
-            if found := await _compare_reversal(context, account, reversal, repair):
+    with open_checklist() as checklist:
+        progress.note(f"Reading what the ledger has for {account}")
+        # Read first, so that what is paid during the listing is not taken to be missing from it.
+        async for paid in _paid_pages(context, account, period):
+            checklist.expect(paid)
+        await _note_unlisted(context, account, period, report)
+        progress.note(f"Comparing with {account}")
+        async for page in listing.pages(context, account, period.start, period.end):
+            async for difference in _compare_page(context, account, page, repair):
+                report.differences.append(difference)
+            checklist.tick([*page.reversals, *(odd.object_id for odd in page.unreadable)])
+            checklist.tick(remote.refund.id for remote in page.refunds if not remote.credit)
+            done, expected = checklist.listed, checklist.expected
+            step = f"Comparing with {account}: {counted(done, 'refund')}"
+            progress.note(step, done / expected if done < expected else None)
+        report.compared += checklist.listed
+        for done, (movement_id, refund_id) in enumerate(checklist.unlisted()):
+            progress.note(f"Looking for what {account} did not list: {done:,} so far")
+            if found := await _unlisted(context, account, movement_id, refund_id, repair):
                 report.differences.append(found)
-        for odd in page.unreadable:
-            listed.add(odd.object_id)
-            report.differences.append(_unreadable(account, odd.object_id, str(odd)))
-        for remote in page.refunds:
-            if remote.credit:
-                found = await _compare_credit(context, account, remote, repair)
-            else:
-                listed.add(remote.refund.id)
-                found = await _compare(context, account, remote, repair)
-            if found:
-                report.differences.append(found)
-    report.compared += len(listed)
-    for movement_id, refund_id in paid:
-        if refund_id not in listed and (
-            found := await _unlisted(context, account, movement_id, refund_id, repair)
-        ):
-            report.differences.append(found)
     if repair:
         await pipeline.retry_set_aside(context, account)
+
+
+async def _paid_pages(
+    context: Context, account: ProcessorAccount, period: Period
+) -> AsyncIterator[list[movements.Paid]]:
+    for at_once in (True, False):
+        after = None
+        while page := await context.ledger.report(
+            movements.paid_between(account, period, at_once=at_once, after=after, limit=_PER_READ)
+        ):
+            yield page
+            after = page[-1]
+
+
+async def _compare_page(
+    context: Context, account: ProcessorAccount, page: RefundPage, repair: bool
+) -> AsyncIterator[Difference]:
+    for reversal in page.reversals:
+        if found := await _compare_reversal(context, account, reversal, repair):
+            yield found
+    for odd in page.unreadable:
+        yield _unreadable(account, odd.object_id, str(odd))
+    settled = await _settled_alike(context, account, page)
+    for remote in page.refunds:
+        if remote.credit or remote.refund.id not in settled:
+            compare = _compare_credit if remote.credit else _compare
+            if found := await compare(context, account, remote, repair):
+                yield found
+
+
+async def _settled_alike(context: Context, account: ProcessorAccount, page: RefundPage) -> set[str]:
+    """Nearly all of a page, by one read. The rest are read singly, as a repair may change them."""
+    refunds = {one.refund.id: one.refund for one in page.refunds if not one.credit}
+    ids = [refund.id for refund in refunds.values() if refund.state is not State.PENDING]
+    rows: dict[str, Movement | ExternalRefund] = {}
+    for start in range(0, len(ids), _PER_READ):
+        some = ids[start : start + _PER_READ]
+        rows |= await context.ledger.read(movements.by_refunds(account.processor_id, some))
+    return {one for one, row in rows.items() if _disagreement(row, refunds[one]) is None}
 
 
 async def _note_unlisted(
@@ -270,6 +306,12 @@ async def _problem(
     if row is None or row.processor_refund_id != refund.id:
         detail = f"the processor has {refund.amount}, {refund.state}"
         return (Problem.MISSING_FROM_LEDGER, None, detail) if refund.amount.minor > 0 else None
+    return _disagreement(row, refund)
+
+
+def _disagreement(
+    row: Movement | ExternalRefund, refund: ProcessorRefund
+) -> tuple[Problem, str, str] | None:
     is_note = isinstance(row, Movement) and KINDS[row.kind].listed_as_refund == "part"
     is_part = is_note and refund.amount.minor < row.amount.minor
     if row.amount != refund.amount and not is_part:

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.config import load_config
 from gateway.pipeline import holds
-from gateway.reconcile import sync
+from gateway.reconcile import report, sync
 from gateway.sandbox import Delay, ErrorBeforeCommit, SandboxServer, StripeSandbox
 from tests.helpers.checks import at_once, code, details
 from tests.helpers.clock import eventually
@@ -284,6 +284,25 @@ def test_reconcile_fails_on_what_it_cannot_explain(today):
     assert {"amount_differs", "missing_at_processor", "paid_twice"} == {p for p, _ in found}
     assert "REMAINS" in today.command("reconcile").stdout
     assert reconcile(today, "--from", "2020-01-01", "--to", "2020-01-31") == (0, [])
+
+
+def test_reconcile_reads_the_ledger_in_pages_and_misses_none(today, monkeypatch):
+    monkeypatch.setattr(report, "_PER_READ", 2)
+    ids = [today.refund(today.stripe.add_charge(500)).json()["id"] for _ in range(12)]
+    # All share one millisecond. Half were held for a year first.
+    for refund_id in ids[::2]:
+        held = "UPDATE movements SET created_at = created_at - ? WHERE processor_refund_id = ?"
+        today.sql(held, 365 * 86_400_000, refund_id)
+    assert reconcile(today) == (0, [])
+
+    for refund_id in ids[:7]:
+        lost = "UPDATE movements SET processor_refund_id = ? WHERE processor_refund_id = ?"
+        today.sql(lost, f"{refund_id}x", refund_id)
+    found = json.loads(today.command("reconcile", "--json", "--dry-run").stdout)
+
+    missing = [one for one in found["differences"] if one["problem"] == "missing_at_processor"]
+    assert sorted(one["processor_refund_id"][:-1] for one in missing) == sorted(ids[:7])
+    assert found["compared"] == 12
 
 
 @pytest.mark.slow
