@@ -17,6 +17,7 @@ from gateway.domain.time import from_millis, iso
 from gateway.ledger import checkpoints, formats, movements, signing_keys
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import LedgerError, Row, Snapshot
+from gateway.support import progress
 from gateway.support.signing import PublicKey, Signer
 
 Check = Literal["storage", "chain", "checkpoint", "anchor", "movement", "usage"]
@@ -84,6 +85,7 @@ class _Mention(NamedTuple):
     state: str | None
 
 
+@progress.shown("Verifying the ledger: storage")
 def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] = ()) -> Report:
     """Raises `LedgerError` if the ledger cannot be read to the end."""
     report = Report(public_key=str(signer.public_key) if signer else None)
@@ -101,7 +103,8 @@ def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] 
         _check_anchors(snapshot, anchors, report)
         _spill(scratch, _stored_movements(snapshot, report))
         in_order = map(_Mention._make, scratch.execute("SELECT * FROM mentions ORDER BY 1, 2"))
-        for _, mentions in groupby(in_order, lambda mention: mention.id):
+        each, step = groupby(in_order, lambda mention: mention.id), "Verifying the ledger: states"
+        for _, mentions in progress.through(step, each, report.movements):
             _check_movement(list(mentions), report)
     _check_usage(snapshot, report)
     return report
@@ -110,7 +113,7 @@ def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] 
 def _chained_entries(snapshot: Snapshot, report: Report) -> Iterator[Row]:
     """Each entry is checked against the stored hash before it, so one break is reported once."""
     previous = Anchor(0, formats.JOURNAL_ORIGIN)
-    for row in snapshot.rows("SELECT * FROM journal ORDER BY sequence"):
+    for row in _all_of(snapshot, "journal", "SELECT * FROM journal ORDER BY sequence"):
         sequence, expected = row["sequence"], previous.sequence + 1
         if not isinstance(sequence, int) or sequence < expected:
             report.add("chain", expected, f"an entry is numbered {sequence!r}")
@@ -125,6 +128,12 @@ def _chained_entries(snapshot: Snapshot, report: Report) -> Iterator[Row]:
         yield row
 
 
+def _all_of(snapshot: Snapshot, table: str, query: str) -> Iterator[Row]:
+    [counted] = snapshot.rows(f"SELECT COUNT(*) AS total FROM {table}")
+    step = f"Verifying the ledger: {table}"
+    return progress.through(step, snapshot.rows(query), counted["total"])
+
+
 def _hash_of(row: Row, previous: str) -> str | None:
     stored = (row["at"], row["kind"], row["actor"], row["request_id"], row["detail"])
     try:
@@ -136,9 +145,11 @@ def _hash_of(row: Row, previous: str) -> str | None:
 def _check_checkpoints(snapshot: Snapshot, signer: Signer | None, report: Report) -> None:
     keys = trusted_keys(snapshot, signer)
     newest_by_other_key, has_diverged = 0, False
-    for row in snapshot.rows(
+    for row in _all_of(
+        snapshot,
+        "checkpoints",
         "SELECT c.*, j.hash AS entry_hash FROM checkpoints AS c"
-        " LEFT JOIN journal AS j ON j.sequence = c.sequence ORDER BY c.sequence"
+        " LEFT JOIN journal AS j ON j.sequence = c.sequence ORDER BY c.sequence",
     ):
         checkpoint, since = checkpoints.from_row(row), report.signed_through + 1
         sequence = checkpoint.sequence
@@ -211,7 +222,8 @@ def _logged_movements(entries: Iterable[Row], report: Report) -> Iterator[_Menti
 
 
 def _stored_movements(snapshot: Snapshot, report: Report) -> Iterator[_Mention]:
-    for row in snapshot.rows("SELECT id, state, amount, currency, payment_id FROM movements"):
+    query = "SELECT id, state, amount, currency, payment_id FROM movements"
+    for row in _all_of(snapshot, "movements", query):
         report.movements += 1
         values = (row["state"], row["amount"], row["currency"], row["payment_id"])
         yield _Mention(str(row["id"]), 0, _described(*values), None)
@@ -250,6 +262,7 @@ def _check_movement(mentions: list[_Mention], report: Report) -> None:
 
 def _check_usage(snapshot: Snapshot, report: Report) -> None:
     """The sums are worked out afresh here, so that a fault in `usage` cannot hide itself."""
+    progress.note("Verifying the ledger: totals")
     for span in (_QUARTER_HOUR, _DAY):
         counted = (
             f"sent_at - sent_at % {span} AS starts_at, currency, -amount AS amount, -1 AS movements"
