@@ -42,11 +42,11 @@ def serve(
     SIGTERM or Ctrl-C stops it once sends in flight have finished. `reload` or SIGHUP reloads the
     config.
     """
-    from gateway.support import control, logs
+    from gateway.support import control, logs, progress
 
     logs.write_to_stderr()
     # Before the config is read, so that no change to it can fall between the two.
-    with control.listening(config) as requests:
+    with progress.in_the_log(), control.listening(config) as requests:
         _serve(config, host, port, requests)
 
 
