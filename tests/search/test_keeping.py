@@ -139,20 +139,15 @@ def test_a_refund_that_was_rebuilt_from_the_processor_is_found(gateway):
 
 
 @pytest.mark.parametrize("database", EACH_DATABASE)
-def test_a_released_ledger_is_searched_by_all_that_it_holds(
-    tmp_path, database, monkeypatch, caplog
-):
+def test_a_released_ledger_is_searched_by_all_that_it_holds(tmp_path, database, monkeypatch):
     monkeypatch.setattr(format_2_search, "_PER_INSERT", 5)
-    monkeypatch.setattr(format_2_search, "_PER_LOG_LINE", 10)
-    caplog.set_level("INFO", "gateway")
+    monkeypatch.setattr(format_2_search, "_PER_READ", 7)
     with released.restored(Path(released.__file__).parent / "format_1", tmp_path, database) as shop:
         shop.start()
         gateway, ids = shop.gateway, shop.setup["ids"]
         build_signatures(gateway)
         console = sign_in(gateway)
 
-        progress = [one.fields for one in caplog.records if one.msg == "ledger_upgrading"]
-        assert progress[:2] == [{"indexed": 10}, {"indexed": 20}]
         for text in ("example buyer", "buyer@example.com", "#1001", "T-1", "grosse"):
             assert ids["paid"] in found(console, text), text
         subjects = "SELECT COALESCE(request_id, id), amount FROM movements WHERE currency = 'USD'"

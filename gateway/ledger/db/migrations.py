@@ -7,10 +7,12 @@ epoch. Amounts are ISO 4217 minor units.
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 
 from gateway.ledger.db.sql import LedgerError
 from gateway.ledger.db.upgrades import format_2, format_2_search
+from gateway.support import progress
 
 APPLICATION_ID = int.from_bytes(b"RfGw")
 
@@ -36,6 +38,12 @@ def _fill_format_2(run: format_2.Run) -> None:
 MIGRATIONS: tuple[str, ...] = (_initial(), _upgrade(2))
 # By version: what is run after that step's SQL, in the same transaction.
 FILLS = {2: _fill_format_2}
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    with progress.shown("Upgrading the ledger: tables and indexes", event="ledger_upgrading"):
+        yield
 
 
 def statements(step: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ _ADVICE = {
     sqlite3.SQLITE_BUSY: "Another process is holding its lock.",
     sqlite3.SQLITE_CORRUPT: _RESTORE,
     sqlite3.SQLITE_NOTADB: _RESTORE,
-    sqlite3.SQLITE_FULL: "Free some space on the disk.",
+    sqlite3.SQLITE_FULL: "Free some space on the disk. An upgrade needs some in TMPDIR too.",
     sqlite3.SQLITE_IOERR: "Check that the disk is sound and has free space.",
 }
 _USUAL_ADVICE = (
@@ -159,7 +159,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops short of the disk.
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA secure_delete = ON")  # Erased text is overwritten, not unlinked.
-    connection.execute("PRAGMA temp_store = MEMORY")  # Sorts and statement journals.
+    # For a migration's sorts and statement journals, which are as large as a table.
+    connection.execute("PRAGMA temp_store = FILE")
     # A checkpoint stalls the commit that runs it, so make them rarer: one per 32 MB, not per 4.
     connection.execute("PRAGMA wal_autocheckpoint = 8000")
     connection.execute("PRAGMA cache_size = -16000")  # KiB
@@ -169,6 +170,15 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.row_factory = sqlite3.Row
     connection.execute("BEGIN IMMEDIATE")
     version = _format_version(connection, path)
+    if version < len(migrations.MIGRATIONS):
+        _upgrade(connection, version)
+    else:
+        connection.execute("COMMIT")
+    connection.execute("PRAGMA temp_store = MEMORY")  # A refund's are small.
+
+
+@migrations.showing_progress()
+def _upgrade(connection: sqlite3.Connection, version: int) -> None:
     for number, step in enumerate(migrations.MIGRATIONS[version:], start=version + 1):
         for statement in migrations.statements(step):
             connection.execute(statement)

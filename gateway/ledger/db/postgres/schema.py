@@ -75,6 +75,7 @@ def has_ledger(session: Session) -> bool:
     return True
 
 
+@migrations.showing_progress()
 def upgrade(session: Session, version: int) -> None:
     """Call it holding the write lock, so that of two replicas starting together one migrates."""
     steps = list(enumerate((_OWN_OBJECTS, *migrations.MIGRATIONS)))

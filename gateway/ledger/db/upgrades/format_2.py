@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gateway.ledger.db.sql import Params, Row
+from gateway.support import progress
 
 Run = Callable[[str, Params], Sequence[Row]]
 
@@ -55,6 +56,7 @@ class _Movement:
 
 
 def fill(run: Run) -> None:
+    progress.note("Upgrading the ledger: claims")
     for movement in _replayed(run):
         if movement.unpaid_order:
             statement = "UPDATE movements SET unpaid_order = ? WHERE id = ?"

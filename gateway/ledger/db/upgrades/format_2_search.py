@@ -1,4 +1,4 @@
-"""Writes the search entries of a format 1 ledger, oldest first, a few thousand at a time.
+"""Writes the search entries of a format 1 ledger, oldest first, a thousand at a time.
 
 They are spelt by the code that spells new ones, since one search has to find both. Of an outside
 refund's payer that format has only keyed hashes, and so it has of a return's with no refund.
@@ -14,13 +14,13 @@ from gateway.domain.states import State
 from gateway.ledger import formats
 from gateway.ledger.db.sql import Params, Row
 from gateway.ledger.db.upgrades.format_2 import Run
-from gateway.support import logs
+from gateway.support import progress
 
-_PER_READ = 5000
+_PER_READ = 1000
 _PER_INSERT = 500
-# Some seconds' worth. A start that is silent for minutes would be taken for hung.
-_PER_LOG_LINE = 50_000
 _NO_END = 2**62
+# No parameter is null, or PostgreSQL would plan and keep a statement for each pattern of them.
+_VALUES = f"(?, ?, ?, NULLIF(?, {_NO_END}), ?, ?, ?, NULLIF(?, ''), NULLIF(?, ''), NULLIF(?, ''))"
 
 _PAYMENTS = "SELECT payments FROM decisions WHERE request_id = {} ORDER BY number DESC LIMIT 1"
 # An erasure left no mark on outside refunds, so they go by the payer's requests.
@@ -48,20 +48,22 @@ _RETURNS = f"""
     SELECT r.*, ({_PAYMENTS.format(_A_REQUEST_ON_IT)}) AS payments
     FROM returns AS r WHERE r.id > ? ORDER BY r.id LIMIT {_PER_READ}
 """
+_ABOUT_HOW_MANY = "SELECT (SELECT COUNT(*) FROM movements) + COUNT(*) AS total FROM returns"
 
 
 def fill(run: Run) -> None:
-    numbered = enumerate(chain(_of_movements(run), _of_returns(run)))
+    entries = chain(_of_movements(run), _of_returns(run))
+    total = run(_ABOUT_HOW_MANY, ())[0]["total"]
+    numbered = enumerate(progress.through("Upgrading the ledger: search", entries, total))
     while rows := list(islice(numbered, _PER_INSERT)):
         run(
             f"""INSERT INTO search_entries (
                     number, subject, created_at, ages_from,
                     kept, names, terms, name, contact, order_number
-                ) VALUES {", ".join(["(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"] * len(rows))}""",
-            [value for number, row in rows for value in (number, *row)],
+                ) VALUES {", ".join([_VALUES] * len(rows))}""",
+            ["" if value is None else value for number, row in rows for value in (number, *row)],
         )
-        if (indexed := rows[-1][0] + 1) % _PER_LOG_LINE == 0:
-            logs.info("ledger_upgrading", indexed=indexed)
+    progress.note("Upgrading the ledger: saving")
 
 
 def _of_movements(run: Run) -> Iterator[Params]:
@@ -72,7 +74,7 @@ def _of_movements(run: Run) -> Iterator[Params]:
         end = ends[0]["created_at"] if ends else _NO_END
         for row in run(_MOVEMENTS, [start, end]):
             entry = _of_request(run, row) if row["request_id"] else _of_outside_refund(row)
-            ages_from = row["created_at"] if entry.terms and not row["request_id"] else None
+            ages_from = row["created_at"] if entry.terms and not row["request_id"] else _NO_END
             yield [row["request_id"] or row["id"], row["created_at"], ages_from, *entry.columns()]
         start = end
 
@@ -110,7 +112,7 @@ def _of_returns(run: Run) -> Iterator[Params]:
     after = ""
     while rows := run(_RETURNS, [after]):
         for row in rows:
-            yield [row["id"], row["created_at"], None, *_of_return(row).columns()]
+            yield [row["id"], row["created_at"], _NO_END, *_of_return(row).columns()]
         after = rows[-1]["id"]
 
 
