@@ -41,10 +41,10 @@ def as_json(report: Report) -> Iterator[str]:
         **_verdicts(report.verdicts),
         "approvalsPerWeek": round(report.approvals_per_week, 1),
         "topCustomers": [{"customer": name} | _sum(total) for name, total in report.top_customers],
-        "affected": [
+        "affected": (
             _refund(report, outcome) | {"decision": outcome.verdict, "rules": rule_ids(outcome)}
             for outcome in report.affected
-        ],
+        ),
         "comparison": report.comparison and _comparison(report, report.comparison),
         "suggestions": report.suggestions and _suggestions(report.suggestions),
         "warnings": [{"code": caveat.code, "message": caveat.message} for caveat in report.caveats],
@@ -62,10 +62,11 @@ def _pieces(value: object, indent: str) -> Iterator[str]:
             yield f"{',' if index else '{'}\n{inner}{json.dumps(name)}: "
             yield from _pieces(item, inner)
         yield f"\n{indent}}}"
-    elif isinstance(value, list) and value:
-        for index, item in enumerate(value):
-            yield f"{',' if index else '['}\n{inner}{json.dumps(item)}"
-        yield f"\n{indent}]"
+    elif isinstance(value, list | Iterator):
+        count = 0
+        for count, item in enumerate(value, start=1):
+            yield f"{',' if count > 1 else '['}\n{inner}{json.dumps(item)}"
+        yield f"\n{indent}]" if count else "[]"
     else:
         yield json.dumps(value)
 
@@ -112,11 +113,11 @@ def _comparison(report: Report, comparison: Comparison) -> Json:
         "policy": comparison.candidate and _policy(comparison.candidate),
         "before": {"name": comparison.before_name} | _verdicts(comparison.before),
         "after": {"name": comparison.after_name} | _verdicts(comparison.after),
-        "changes": [
+        "changes": (
             _refund(report, change.outcome)
             | {"before": change.before, "after": change.after, "rules": change.rules}
             for change in comparison.changes
-        ],
+        ),
     }
 
 
