@@ -204,7 +204,7 @@ def row(name: str, start_up: Cost, small: Cost, large: Cost) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--refunds", type=int, default=100_000, help="in the largest history")
+    parser.add_argument("--refunds", type=int, default=50_000, help="in the largest history")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     sizes = (_NEXT_TO_NOTHING, options.refunds // 10, options.refunds)
