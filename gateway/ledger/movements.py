@@ -143,31 +143,38 @@ def is_sending_credit_note(payment_id: str) -> Query[bool]:
 
 
 class Paid(NamedTuple):
-    sent_at: int
-    id: str
     created_at: int
+    id: str
     # The processor's.
     refund_id: str | None
 
 
-def paid_between(
-    account: ProcessorAccount, period: Period, *, at_once: bool, after: Paid | None, limit: int
-) -> Query[list[Paid]]:
-    """A page of what the ledger says this account paid `at_once`, or else later than it was asked.
+def next_stretch(period: Period, size: int, *, at_once: bool) -> Query[Period]:
+    """As much of the start of `period` as holds about `size` rows for `paid_between` to look at."""
+    time, in_run = ("created_at", "") if at_once else ("sent_at", "AND sent_at <> created_at")
+    return Query(
+        f"""SELECT {time} AS at FROM movements WHERE {time} > ? {in_run}
+            ORDER BY {time} LIMIT 1 OFFSET {size:d}""",
+        [to_millis(period.start)],
+        lambda rows: Period(period.start, min([period.end, *(from_millis(r["at"]) for r in rows)])),
+    )
+
+
+def paid_between(account: ProcessorAccount, period: Period, *, at_once: bool) -> Query[list[Paid]]:
+    """What the ledger says this account paid `at_once`, or else later than it was asked for.
 
     Each of the two is a run of one index.
     """
     time, run = ("created_at", "=") if at_once else ("sent_at", "<>")
-    start, after_id = (after.sent_at, after.id) if after else (to_millis(period.start), "")
     whose = (account.processor_id, account.connected_id or "")
     return Query(
-        f"""SELECT sent_at, id, created_at, processor_refund_id FROM movements
-            WHERE sent_at {run} created_at AND {time} >= ? AND ({time} > ? OR id > ?) AND {time} < ?
+        f"""SELECT created_at, id, processor_refund_id FROM movements
+            WHERE sent_at {run} created_at AND {time} >= ? AND {time} < ?
               AND kind IN {_LISTED_KINDS} AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
               AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
-            ORDER BY {time}, id LIMIT ?""",
-        [start, start, after_id, to_millis(period.end), *whose, limit],
-        sql.each(lambda r: Paid(r["sent_at"], r["id"], r["created_at"], r["processor_refund_id"])),
+        """,
+        [to_millis(period.start), to_millis(period.end), *whose],
+        sql.each(lambda row: Paid(row["created_at"], row["id"], row["processor_refund_id"])),
     )
 
 
