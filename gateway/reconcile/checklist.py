@@ -22,8 +22,7 @@ class Checklist:
         self.expected = self.listed = 0
 
     def expect(self, paid: Iterable[Paid]) -> None:
-        rows = ((one.created_at, one.id, one.refund_id) for one in paid)
-        added = self._scratch.executemany("INSERT OR IGNORE INTO paid VALUES (?, ?, ?)", rows)
+        added = self._scratch.executemany("INSERT OR IGNORE INTO paid VALUES (?, ?, ?)", paid)
         self.expected += added.rowcount
 
     def tick(self, refund_ids: Iterable[str]) -> None:

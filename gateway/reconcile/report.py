@@ -115,13 +115,14 @@ async def _reconcile_account(
 async def _paid_pages(
     context: Context, account: ProcessorAccount, period: Period
 ) -> AsyncIterator[list[movements.Paid]]:
+    # By time, since with a LIMIT PostgreSQL would sort the rest of the period for each page.
+    read = context.ledger.report
     for at_once in (True, False):
-        after = None
-        while page := await context.ledger.report(
-            movements.paid_between(account, period, at_once=at_once, after=after, limit=_PER_READ)
-        ):
-            yield page
-            after = page[-1]
+        rest = period
+        while rest.start < rest.end:
+            stretch = await read(movements.next_stretch(rest, _PER_READ, at_once=at_once))
+            yield await read(movements.paid_between(account, stretch, at_once=at_once))
+            rest = Period(stretch.end, period.end)
 
 
 async def _compare_page(

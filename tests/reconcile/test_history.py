@@ -287,21 +287,22 @@ def test_reconcile_fails_on_what_it_cannot_explain(today):
 
 
 def test_reconcile_reads_the_ledger_in_pages_and_misses_none(today, monkeypatch):
-    monkeypatch.setattr(report, "_PER_READ", 2)
+    monkeypatch.setattr(report, "_PER_READ", 1)
     ids = [today.refund(today.stripe.add_charge(500)).json()["id"] for _ in range(12)]
-    # All share one millisecond. Half were held for a year first.
-    for refund_id in ids[::2]:
-        held = "UPDATE movements SET created_at = created_at - ? WHERE processor_refund_id = ?"
-        today.sql(held, 365 * 86_400_000, refund_id)
+    # They were sent in pairs, a millisecond apart. One of each pair was held for a year first.
+    for number, refund_id in enumerate(ids):
+        earlier = """UPDATE movements SET sent_at = sent_at - ?, created_at = sent_at - ?
+                     WHERE processor_refund_id = ?"""
+        today.sql(earlier, number // 2, number // 2 + number % 2 * 365 * 86_400_000, refund_id)
     assert reconcile(today) == (0, [])
 
-    for refund_id in ids[:7]:
+    for refund_id in ids:
         lost = "UPDATE movements SET processor_refund_id = ? WHERE processor_refund_id = ?"
         today.sql(lost, f"{refund_id}x", refund_id)
     found = json.loads(today.command("reconcile", "--json", "--dry-run").stdout)
 
     missing = [one for one in found["differences"] if one["problem"] == "missing_at_processor"]
-    assert sorted(one["processor_refund_id"][:-1] for one in missing) == sorted(ids[:7])
+    assert sorted(one["processor_refund_id"][:-1] for one in missing) == sorted(ids)
     assert found["compared"] == 12
 
 
