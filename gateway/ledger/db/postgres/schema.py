@@ -83,4 +83,6 @@ def upgrade(session: Session, version: int) -> None:
         session.run([bind(dialect.schema_statement(sql)) for sql in migrations.statements(step)])
         if fill := migrations.FILLS.get(number):
             fill(session.query)
+    if version:  # It was made anew. With no statistics, each page of a report would sort all of it.
+        session.query("ANALYZE movements")
     session.query("UPDATE ledger_format SET version = ?", [len(migrations.MIGRATIONS)])
