@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from gateway.domain.actions import Action, Gift, Verb
 from gateway.domain.history import MovementSummary
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money
-from gateway.domain.payments import Payment, PendingReason
+from gateway.domain.payments import Payment, PendingReason, ProcessorAccount
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.requests import Leg
 from gateway.domain.states import LIVE, PAID, State
@@ -125,18 +126,54 @@ def is_sending_credit_note(payment_id: str) -> Query[bool]:
     return Query(statement, [payment_id, Kind.CREDIT_NOTE], bool)
 
 
-def paid_between(
-    processor_id: str, account: str | None, since: datetime, until: datetime
-) -> Query[list[tuple[str, str | None]]]:
-    """The id and the processor's id of all that the ledger says this account paid."""
+class Paid(NamedTuple):
+    created_at: int
+    id: str
+    # The processor's.
+    refund_id: str | None
+
+
+def next_stretch(period: Period, size: int, *, at_once: bool) -> Query[Period]:
+    """As much of the start of `period` as holds about `size` rows for `paid_between` to look at."""
+    time, in_run = ("created_at", "") if at_once else ("sent_at", "AND sent_at <> created_at")
     return Query(
-        f"""SELECT id, processor_refund_id FROM movements
-            WHERE created_at < ? AND sent_at >= ? AND sent_at < ? AND kind IN {_LISTED_KINDS}
-              AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
+        f"""SELECT {time} AS at FROM movements WHERE {time} > ? {in_run}
+            ORDER BY {time} LIMIT 1 OFFSET {size:d}""",
+        [to_millis(period.start)],
+        lambda rows: Period(period.start, min([period.end, *(from_millis(r["at"]) for r in rows)])),
+    )
+
+
+def paid_between(account: ProcessorAccount, period: Period, *, at_once: bool) -> Query[list[Paid]]:
+    """What the ledger says this account paid `at_once`, or else later than it was asked for.
+
+    Each of the two is a run of one index.
+    """
+    time, run = ("created_at", "=") if at_once else ("sent_at", "<>")
+    whose = (account.processor_id, account.connected_id or "")
+    return Query(
+        f"""SELECT created_at, id, processor_refund_id FROM movements
+            WHERE sent_at {run} created_at AND {time} >= ? AND {time} < ?
+              AND kind IN {_LISTED_KINDS} AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
               AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
-            ORDER BY created_at""",
-        [*map(to_millis, (until, since, until)), processor_id, account or ""],
-        sql.each(lambda row: (row["id"], row["processor_refund_id"])),
+        """,
+        [to_millis(period.start), to_millis(period.end), *whose],
+        sql.each(lambda row: Paid(row["created_at"], row["id"], row["processor_refund_id"])),
+    )
+
+
+def by_refunds(
+    processor_id: str, refund_ids: Sequence[str]
+) -> Query[dict[str, Movement | ExternalRefund]]:
+    """By the processor's id, whether or not the gateway made them. Give at least one."""
+    marks = ", ".join("?" * len(refund_ids))
+    return Query(
+        f"SELECT * FROM movements WHERE processor_refund_id IN ({marks}) AND processor_id = ?",
+        [*refund_ids, processor_id],
+        lambda rows: {
+            row["processor_refund_id"]: from_row(row) if row["request_id"] else _external(row)
+            for row in rows
+        },
     )
 
 

@@ -75,6 +75,7 @@ def has_ledger(session: Session) -> bool:
     return True
 
 
+@migrations.showing_progress()
 def upgrade(session: Session, version: int) -> None:
     """Call it holding the write lock, so that of two replicas starting together one migrates."""
     steps = list(enumerate((_OWN_OBJECTS, *migrations.MIGRATIONS)))
@@ -82,4 +83,6 @@ def upgrade(session: Session, version: int) -> None:
         session.run([bind(dialect.schema_statement(sql)) for sql in migrations.statements(step)])
         if fill := migrations.FILLS.get(number):
             fill(session.query)
+    if version:  # It was made anew. With no statistics, each page of a report would sort all of it.
+        session.query("ANALYZE movements")
     session.query("UPDATE ledger_format SET version = ?", [len(migrations.MIGRATIONS)])
