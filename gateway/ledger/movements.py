@@ -12,7 +12,7 @@ from gateway.domain.payments import Payment, PendingReason, ProcessorAccount
 from gateway.domain.records import ExternalRefund, Movement
 from gateway.domain.requests import Leg
 from gateway.domain.states import LIVE, PAID, State
-from gateway.domain.time import from_millis, to_millis
+from gateway.domain.time import Period, from_millis, to_millis
 from gateway.ledger import formats
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Params, Query, Row

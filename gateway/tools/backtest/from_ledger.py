@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from gateway.config import Config
 from gateway.domain.decisions import Verdict
-from gateway.domain.history import HISTORY_SPAN
+from gateway.domain.history import HISTORY_SPAN, MovementSummary
 from gateway.domain.kinds import Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment
@@ -46,6 +46,29 @@ class _Marks:
         return sum(mark.kind == "flag" for mark in marks), disputed
 
 
+class _Replayed:
+    """The refunds that it is now up to the candidate policy to make."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._by_payment: dict[str, dict[str, MovementSummary]] = defaultdict(dict)
+        for entry in entries:
+            self._by_payment[entry.movement.payment[2]][entry.movement.id] = entry.movement
+
+    def taken_from(self, payment: Payment, asked_at: datetime) -> Payment:
+        own = self._by_payment.get(payment.id, {})
+        kept = tuple(refund for refund in payment.refunds if refund.movement_id not in own)
+        if payment.omitted:
+            earlier = (one for one in own.values() if one.at < asked_at and one.kind is Kind.REFUND)
+            undone = [one.amount for one in earlier if one.is_among(payment.omitted)]
+        elif len(kept) < len(payment.refunds):
+            listed = (one for one in payment.refunds if one.movement_id in own)
+            undone = [one.amount for one in listed if one.state in LIVE]
+        else:
+            return payment
+        left = max(0, payment.refunded.minor - sum(amount.minor for amount in undone))
+        return replace(payment, refunded=Money(left, payment.currency), refunds=kept)
+
+
 async def read_ledger(
     ledger: Ledger, config: Config, agents: Collection[str], window: Period, max_refunds: int
 ) -> Timeline:
@@ -76,7 +99,7 @@ async def read_ledger(
         else:
             requests[movement.request_id].append(entry)
 
-    replayed = {entry.movement.id for legs in requests.values() for entry in legs}
+    replayed = _Replayed(entry for legs in requests.values() for entry in legs)
     kinds = {name: processor.kind for name, processor in config.settings.processors.items()}
     marks = _Marks(await ledger.report(backtest.marks()))
     for request_id in progress.through("Putting the ledger in order", [*requests], len(requests)):
@@ -115,7 +138,7 @@ async def _newest_entries(ledger: Ledger, window: Period, limit: int) -> list[En
 
 def _asked(
     legs: list[Entry],
-    replayed: Collection[str],
+    replayed: _Replayed,
     kinds: Mapping[str, str],
     marks: _Marks,
 ) -> Asked:
@@ -128,7 +151,7 @@ def _asked(
         part = Part(
             id=movement.id,
             amount=movement.asked,
-            payment=_without(replayed, payment),
+            payment=replayed.taken_from(payment, entry.created_at),
             payer_keys=_payer_keys(entry),
             processor_kind=kinds.get(payment.processor_id, NO_PROCESSOR),
             content_digest=movement.content_digest,
@@ -146,19 +169,6 @@ def _asked(
         recorded=first.arrival.verdict,
         unapproved=unapproved,
         lapsed_at=first.movement.resolved_at if unapproved else None,
-    )
-
-
-def _without(replayed: Collection[str], payment: Payment) -> Payment:
-    """Whether those refunds are made is now up to the candidate policy."""
-    undone = [refund for refund in payment.refunds if refund.movement_id in replayed]
-    if not undone:
-        return payment
-    amount = sum(refund.amount.minor for refund in undone if refund.state in LIVE)
-    return replace(
-        payment,
-        refunded=Money(max(0, payment.refunded.minor - amount), payment.currency),
-        refunds=tuple(refund for refund in payment.refunds if refund.movement_id not in replayed),
     )
 
 

@@ -251,3 +251,16 @@ def test_the_agent_and_the_ledger_must_exist(deployment, audit):
     assert f"did you mean `{AGENT}`" in audit("--agent", "suport-bot", exits=2).stderr
     assert "no ledger" in audit("--from-ledger", exits=1).stderr
     assert not deployment.ledger_path.exists()
+
+
+def test_a_payment_with_many_refunds_counts_each_once_in_a_replay(gateway, audit):
+    amounts = range(100, 114)
+    charge = gateway.stripe.add_charge(sum(amounts))
+    for amount in amounts:
+        gateway.clock.advance(minutes=1)
+        gateway.refund(charge, amount)
+
+    report = ledger_report(audit)
+
+    assert gateway.paid() == list(amounts)
+    assert report["totals"]["refunds"] == len(amounts)
