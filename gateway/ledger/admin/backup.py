@@ -40,7 +40,8 @@ def back_up(source: Snapshot, target: Path, signer: Signer | None) -> Report:
 
 def write_copy(source: Snapshot, path: Path) -> None:
     """It is marked, so that whoever serves it knows that it was restored."""
-    with closing(sqlite_file.create_empty(path, _format_of(source))) as copy:
+    # A copy keeps its format, so that the release which wrote it can still read it.
+    with closing(sqlite_file.create_empty(path, source.format_version())) as copy:
         if isinstance(source, SqliteSnapshot):
             source.connection.backup(copy)
         else:
@@ -49,15 +50,6 @@ def write_copy(source: Snapshot, path: Path) -> None:
         copy.execute(copies.FORGET_TRANSACTION)
         # One file that stands alone, even on read-only storage. Serving it turns the log on again.
         copy.execute("PRAGMA journal_mode = DELETE")
-
-
-def _format_of(source: Snapshot) -> int:
-    """A copy keeps it, so that the release which wrote the ledger can still read the backup."""
-    if isinstance(source, SqliteSnapshot):
-        [row] = source.rows("SELECT user_version AS version FROM pragma_user_version")
-    else:
-        [row] = source.rows("SELECT MAX(version) AS version FROM ledger_format")
-    return int(row["version"])
 
 
 def _copy_rows(source: Snapshot, copy: sqlite3.Connection) -> None:

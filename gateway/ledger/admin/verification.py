@@ -107,7 +107,8 @@ def verify(snapshot: Snapshot, signer: Signer | None, anchors: Sequence[Anchor] 
         for _, mentions in progress.through(step, each, report.movements):
             _check_movement(list(mentions), report)
     _check_usage(snapshot, report)
-    _check_payer_totals(snapshot, report)
+    if snapshot.format_version() > 1:
+        _check_payer_totals(snapshot, report)
     return report
 
 

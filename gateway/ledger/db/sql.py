@@ -114,6 +114,8 @@ class Snapshot(Protocol):
     def damage(self) -> list[str]:
         """What the database finds wrong with its own storage."""
 
+    def format_version(self) -> int: ...
+
 
 def each(read_row: Callable[[Row], T]) -> Callable[[Sequence[Row]], list[T]]:
     return lambda rows: [read_row(row) for row in rows]

@@ -192,6 +192,9 @@ class SqliteSnapshot:
         findings = [row[0] for row in self.connection.execute("PRAGMA integrity_check(5)")]
         return [] if findings == ["ok"] else findings
 
+    def format_version(self) -> int:
+        return int(self.connection.execute("PRAGMA user_version").fetchone()[0])
+
     def tables(self) -> dict[str, list[str]]:
         """Each table's columns. A table comes after those that it refers to."""
         names = self.connection.execute(

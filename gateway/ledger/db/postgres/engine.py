@@ -187,6 +187,9 @@ class PostgresSnapshot:
     def damage(self) -> list[str]:
         return []  # The server reports a damaged page when it reads one.
 
+    def format_version(self) -> int:
+        return schema.format_version(self._session)
+
 
 @contextmanager
 def open_snapshot(url: str) -> Iterator[PostgresSnapshot]:
