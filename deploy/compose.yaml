@@ -12,6 +12,7 @@ services:
       - data:/data
     read_only: true
     # `refund-gateway reload` finds the gateway here.
+    # It is memory. An upgrade of a large ledger needs a TMPDIR on disk.
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -16,6 +16,7 @@ x-replica: &replica
     - ./config:/etc/refund-gateway:ro
   read_only: true
   # `refund-gateway reload` finds the gateway here.
+  # It is memory. A restore of a large ledger needs a TMPDIR on disk.
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
