@@ -95,7 +95,7 @@ class Account:
                 return self._charge(charge, expand)
             case ["customers", customer]:
                 return self._customer(customer)
-            case ["credit_notes" | "events"]:
+            case ["credit_notes" | "events" | "invoice_payments"]:
                 return {"object": "list", "data": [], "has_more": False}
         return None
 

@@ -88,7 +88,8 @@ def _unpaid(record: RequestRecord, subject: str) -> Message:
     elif record.state is State.HELD and record.awaited_return:
         standing = "awaiting_return"
     elif record.state is State.DENIED:
-        if way_out := remedy(record.evaluation.decision, record.evaluation.standing):
+        way_out = remedy(record.evaluation.decision, record.evaluation.standing)
+        if way_out and way_out.for_customer:
             return way_out.for_customer
         if has_nominal_amount(record) and not record.request.paid_before:
             standing = "denied_unpriced"

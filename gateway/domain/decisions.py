@@ -25,6 +25,8 @@ RESTOCKING_FEE = "eligibility.restocking-fee"
 # `None` marks a fact that is unknown.
 Facts = dict[str, Fact | None]
 
+SHORT_HISTORY = "Not all of this customer's earlier refunds can be read just now."
+
 
 class Verdict(StrEnum):
     ALLOW = "allow"

@@ -129,6 +129,8 @@ class History:
     untied: tuple[EarlierRefund, ...] = ()
     # The customer's. Those that gave part of a payment back are among the above too.
     actions: tuple[MovementSummary, ...] = ()
+    # For a payment from the ledger: how many more it has, which are only in `claimed`.
+    unnamed: int = 0
 
     @property
     def by_customer(self) -> tuple[PastRefund, ...]:
@@ -186,6 +188,7 @@ def merge_history(
         else:
             one = EarlierRefund(movement.amount, movement.at, movement.state, refund_id, movement)
             (listed if movement.is_among(payment.omitted) else unlisted).append(one)
+    unnamed = max(0, payment.omitted.count - len(listed)) if payment.omitted else 0
     listed += [
         EarlierRefund(one.amount, one.created_at, one.state, one.id, matched.get(one.id))
         for one in payment.refunds
@@ -204,4 +207,5 @@ def merge_history(
     claimed = Money(at_processor + beyond_listed, currency)
     claimed += total((item.amount for item in unlisted), currency)
     remainder = Money(max(0, payment.captured.minor - claimed.minor), currency)
-    return History(tuple(listed + unlisted), tuple(elsewhere), claimed, remainder, actions=acted)
+    on_payment = tuple(listed + unlisted)
+    return History(on_payment, tuple(elsewhere), claimed, remainder, actions=acted, unnamed=unnamed)

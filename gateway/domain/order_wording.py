@@ -1,10 +1,10 @@
 """A request's order and claim, in words and as data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway.domain.decisions import RESTOCKING_FEE, Decision, Match, Verdict
+from gateway.domain.decisions import RESTOCKING_FEE, SHORT_HISTORY, Decision, Match, Verdict
 from gateway.domain.messages import Message, say
 from gateway.domain.orders import Order, OrderStatus
 from gateway.domain.records import Evaluation, RequestRecord
@@ -16,7 +16,8 @@ class Remedy:
     """How a request that was denied can still be paid."""
 
     advice: str
-    for_customer: Message
+    # `None` where the words of any other denial will do.
+    for_customer: Message | None
 
 
 _AFRESH = "with a new idempotency key or none"
@@ -63,6 +64,8 @@ def remedy(decision: Decision, standing: Standing | None) -> Remedy | None:
     denials = decision.reasons(Verdict.DENY)
     if denials and all(_is_for_want_of_order(denial, standing) for denial in denials):
         return _ASK_LATER
+    if denials and all(SHORT_HISTORY in (denial.error, denial.message) for denial in denials):
+        return replace(_ASK_LATER, for_customer=None)
     if len(denials) != 1:
         return None
     if denials[0].id == RESTOCKING_FEE and standing and standing.claimed:

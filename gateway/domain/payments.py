@@ -11,7 +11,7 @@ from typing import Literal, cast
 from gateway.domain.actions import Quote
 from gateway.domain.money import Money
 from gateway.domain.orders import Order, UnknownOrder
-from gateway.domain.states import PAID, State
+from gateway.domain.states import LIVE, PAID, State
 
 # A payment that has more is kept in the ledger with a summary of them.
 MOST_KEPT_REFUNDS = 10
@@ -131,7 +131,9 @@ class ProcessorRefund:
 class OmittedRefunds:
     """In place of a long list, which every further refund of the payment would store again."""
 
-    # When the last of them was made, by the processor's clock.
+    # Of the live ones.
+    count: int
+    # When the payment's last refund was made, by the processor's clock.
     latest: datetime
     # The minor units that those from outside the gateway have paid.
     outside: int
@@ -243,11 +245,17 @@ class Payment:
         """In the ledger, where its size must not grow with its refunds."""
         if self.omitted or len(self.refunds) <= MOST_KEPT_REFUNDS:
             return replace(self, order=None) if self.order else self
-        # One is enough to say that the customer is still waiting.
-        kept = tuple(islice((one for one in self.refunds if one.pending_reason), 1))
+        # Times cannot tell the last from one made just after it. And one that waits says enough.
+        last = max(self.refunds, key=lambda one: one.created_at)
+        kept = (
+            last,
+            *islice((one for one in self.refunds if one.pending_reason and one != last), 1),
+        )
+        rest = [one for one in self.refunds if one not in kept]
         omitted = OmittedRefunds(
-            latest=max(one.created_at for one in self.refunds),
-            outside=_paid_outside(self.refunds) - _paid_outside(kept),
+            count=sum(one.state in LIVE for one in rest),
+            latest=last.created_at,
+            outside=_paid_outside(rest),
         )
         return replace(self, refunds=kept, omitted=omitted, order=None)
 

@@ -100,7 +100,7 @@ _STORED_FIELDS: dict[type, str] = {
     Payment: """basis processor_id account id alias captured refunded created_at disputed method
         method_label description metadata payer refunds risk_score version quoted
         status disputes reversals country is_subscription order quote omitted""",
-    OmittedRefunds: "latest outside",
+    OmittedRefunds: "count latest outside",
     Payer: """customer_id customer_since name emails card_fingerprint customer_email metadata
         other_id other_name hashed""",
     HashedPayer: "customer email card verified is_contested",

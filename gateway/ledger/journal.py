@@ -81,6 +81,18 @@ def of_request(request_id: str) -> Query[list[Entry]]:
     )
 
 
+def requests_written_since(request_id: str, payment_id: str) -> Query[set[str]]:
+    """Those on the payment that have an entry later than this request's first, by no clock."""
+    # Without `+ 0`, PostgreSQL may walk the whole journal in order.
+    return Query(
+        """SELECT m.request_id FROM movements AS m JOIN journal AS j ON j.request_id = m.request_id
+           WHERE m.payment_id = ?
+             AND j.sequence + 0 > (SELECT MIN(sequence + 0) FROM journal WHERE request_id = ?)""",
+        [payment_id, request_id],
+        lambda rows: {row["request_id"] for row in rows},
+    )
+
+
 def involves(request_id: str, actor: str) -> Query[bool]:
     return Query(
         "SELECT 1 FROM journal WHERE request_id = ? AND actor = ? LIMIT 1",

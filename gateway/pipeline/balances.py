@@ -128,7 +128,8 @@ def _with_order(
         payer_key, _ = payer_keys(context.ledger, payments[0])
         unlinked = tx.read(orders.unlinked(payer_key, context.clock() - _TIME_TO_LINK))
         counted = {one.movement_id for one in givings}
-        if _overlapping(wanted, (one for one in unlinked if one.movement_id not in counted)):
+        uncounted = (one for one in unlinked if one.movement_id not in counted)
+        if _overlapping(wanted, uncounted) or any(map(context.is_importing, payments)):
             doubt = "The order has other payments, and it is not yet known what those were given."
             return standing.objecting(UNVERIFIED, doubt)
     return standing

@@ -122,13 +122,15 @@ class Context:
         readiness, own = self.readiness, payment.processor_id
         if readiness.is_complete:
             return set()
-        is_read, is_known_elsewhere = readiness.payers_read.get((own, payer_key)), bool(email_key)
-        return {
-            account
-            for account in self.accounts() - readiness.imported
-            if (not is_read if account.processor_id == own else is_known_elsewhere)
-            or own == NO_PROCESSOR
-        }
+        unimported = self.accounts() - readiness.imported
+        at_own = {account for account in unimported if account.processor_id == own}
+        elsewhere = unimported - at_own if email_key or own == NO_PROCESSOR else set()
+        return elsewhere if readiness.payers_read.get((own, payer_key)) else at_own | elsewhere
+
+    def is_importing(self, payment: Payment) -> bool:
+        """The ledger may lack what the payment and its order have been given."""
+        account, readiness = ProcessorAccount(payment.processor_id, payment.account), self.readiness
+        return not readiness.is_complete and account in self.accounts() - readiness.imported
 
     def other_processors(self, processor_id: str | None) -> list[str]:
         """A job runs once for each processor, and leaves out what these others' jobs will do."""

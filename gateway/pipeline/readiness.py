@@ -19,6 +19,8 @@ _TIMEOUT_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 # An import that takes longer than this is a large account's, and may take minutes.
 _BRIEF_IMPORT_SECONDS = 5.0
+# An import that has had no page for this long is not worth waiting for.
+_PROGRESS_SECONDS = 10.0
 
 
 class Readiness:
@@ -47,13 +49,25 @@ class Readiness:
         # By id, how often something was listed and what it was given against could not be read.
         self.failed_objects = Counter[str]()
         self._caught_up_at: dict[ProcessorAccount, float] = {}
+        self._last_page_at: dict[ProcessorAccount, float] = {}
 
     def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":
         """A copy, so that a pass still running on the old config cannot call it complete."""
         fresh = Readiness()
         fresh.at_start, fresh.is_catching_up = self.at_start, self.is_catching_up
-        fresh.caught_up, fresh.imported = self.caught_up - {*replaced}, self.imported - {*replaced}
+        fresh.imported = self.imported - {*replaced}
+        # Until it is imported, it has been caught up with only as far back as the old caps went.
+        fresh.caught_up = self.caught_up & fresh.imported
+        fresh._caught_up_at = dict(self._caught_up_at)
         return fresh
+
+    def note_page(self, account: ProcessorAccount) -> None:
+        self.reads.note_success(account)
+        self._last_page_at[account] = time.monotonic()
+
+    def is_progressing(self, account: ProcessorAccount) -> bool:
+        waited = time.monotonic() - self._last_page_at.get(account, float("-inf"))
+        return waited < _PROGRESS_SECONDS and not self.reads.failures(account)
 
     def note_caught_up(self, account: ProcessorAccount) -> None:
         self.caught_up.add(account)
@@ -68,8 +82,8 @@ class Readiness:
     def problems(self, accounts: Collection[ProcessorAccount]) -> Iterator[str]:
         for account in sorted(accounts, key=str):
             if account not in self.imported:
-                read = self.imported_so_far if account in self.caught_up else self.caught_up_so_far
-                so_far = f"({read.get(account, 0):,} so far)"
+                read = 0 if account in self.caught_up else self.caught_up_so_far.get(account, 0)
+                so_far = f"({max(read, self.imported_so_far.get(account, 0)):,} so far)"
                 yield f"importing earlier refunds {so_far} from {account}{self._why(account)}"
             elif account not in self.caught_up:
                 yield self._catching_up(account)

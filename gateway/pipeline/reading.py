@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 from gateway.domain.errors import InvalidRequest, NotAllowed, Unavailable
-from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.kinds import KINDS, Kind
 from gateway.domain.money import Money
 from gateway.domain.payments import Payer, Payment, ProcessorAccount
@@ -16,11 +15,9 @@ from gateway.domain.records import RequestRecord
 from gateway.domain.requests import NO_PROCESSOR, Leg, RefundRequest
 from gateway.domain.states import PAID
 from gateway.ledger import movements
-from gateway.ledger.payers import payer_keys
-from gateway.pipeline import ingest, orders, ownership, subscriptions
+from gateway.pipeline import early, ingest, orders, ownership, subscriptions
 from gateway.pipeline.context import Context
 from gateway.pipeline.resolving import as_stored, pseudonym
-from gateway.processors.base import GivesCredit, ListsByCustomer
 from gateway.support.concurrency import gather_all
 
 # Someone is waiting for a page, which can do with what was last known.
@@ -98,36 +95,15 @@ async def _read_with_orders(context: Context, request: RefundRequest) -> tuple[P
 
 
 async def read_to_judge(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
-    """With their orders, and their payers' histories in the ledger as far as that can be done."""
+    """With their orders, and whatever must stand in for a first import that has not ended."""
     payments = await _read_with_orders(context, request)
-    if (
-        not context.readiness.is_complete
-        and context.config.policies[request.agent_id].needs_history
-    ):
-        await gather_all(_read_ahead_of_import(context, payment) for payment in payments)
-    return payments
-
-
-async def _read_ahead_of_import(context: Context, payment: Payment) -> None:
-    """A first import can take minutes. Where this cannot stand in, the rules that need it match."""
-    readiness, processor = context.readiness, context.processors.get(payment.processor_id)
-    payer_key, email_key = payer_keys(context.ledger, payment)
-    awaited = context.imports_awaited(payment, payer_key, email_key)
-    if (
-        isinstance(processor, ListsByCustomer)
-        and any(account.processor_id == payment.processor_id for account in awaited)
-        and (payment.processor_id, payer_key) not in readiness.payers_read
-    ):
-        pages = await processor.list_given_to(payment, context.clock() - HISTORY_SPAN)
-        account = ProcessorAccount(payment.processor_id, payment.account)
-        for page in pages or ():
-            await ingest.ingest_page(context, account, page)
-        readiness.payers_read[payment.processor_id, payer_key] = pages is not None
-    await readiness.hope_for_import(context.imports_awaited(payment, payer_key, email_key))
+    if context.readiness.is_complete:
+        return payments
+    return tuple(await gather_all(early.complete(context, request, one) for one in payments))
 
 
 async def read_to_send(context: Context, request: RefundRequest) -> tuple[Payment, ...]:
-    """The payments, once the ledger has all that they have been given. Raises `GatewayError`."""
+    """The payments, once the ledger has all that counts against the caps. Raises `GatewayError`."""
     await _wait_until_caught_up(context, request)
     payments = await read_to_judge(context, request)
     await ingest.find_lost_credit(context, payments[0])
@@ -148,7 +124,7 @@ async def reread_payments(context: Context, record: RequestRecord) -> tuple[Paym
     for payment, movement in zip(payments, record.movements, strict=True):
         if payment.id != movement.payment_id and not request.action:
             raise InvalidRequest(f"It was asked of {movement.payment_id}, which has changed since.")
-    return tuple(await gather_all(_with_credit_notes(context, one) for one in payments))
+    return tuple(await gather_all(early.with_credit_notes(context, one) for one in payments))
 
 
 async def reread_promptly(context: Context, record: RequestRecord) -> tuple[Payment, ...]:
@@ -166,13 +142,6 @@ def check_still_in_config(context: Context, request: RefundRequest) -> None:
         gone = f"The agent {request.agent_id} or its processor is no longer in the config."
         raise InvalidRequest(gone)
     _check_granted(context, request)
-
-
-async def _with_credit_notes(context: Context, payment: Payment) -> Payment:
-    processor = context.processors.get(payment.processor_id)
-    if isinstance(processor, GivesCredit) and payment.basis == "payment":
-        return await processor.with_credit_notes(payment)
-    return payment
 
 
 async def _read(context: Context, request: RefundRequest, leg: Leg) -> Payment:

@@ -162,12 +162,14 @@ def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Mo
     payment = record.evaluation.payments[record.movements.index(movement)]
     since = movement.sent_at.replace(microsecond=0)  # A processor's times are whole seconds.
     # Where the payment listed its refunds, that is surer than a clock that may have been wrong.
-    listed = {refund.id for refund in payment.refunds}
+    listed, omitted = {refund.id for refund in payment.refunds}, payment.omitted
+    later = tx.read(journal.requests_written_since(record.id, payment.id)) if omitted else set()
 
     def was_there_before(other: MovementSummary) -> bool:
-        if payment.omitted and other.at < payment.omitted.latest - CLOCK_SKEW:
-            return True
-        return other.processor_refund_id in listed
+        if omitted is None or other.processor_refund_id in listed:
+            return other.processor_refund_id in listed
+        # An outside refund's time is the processor's, as `latest` is.
+        return other.request_id not in later if other.request_id else other.at < omitted.latest
 
     def could_replace_it(other: MovementSummary) -> bool:
         if movement.action:

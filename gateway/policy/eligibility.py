@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 
 from gateway.domain import decisions
-from gateway.domain.decisions import Case, Match, Verdict
+from gateway.domain.decisions import SHORT_HISTORY, Case, Match, Verdict
 from gateway.domain.history import Lookback
 from gateway.domain.kinds import KINDS
 from gateway.domain.money import Money, NoRate
@@ -308,8 +308,7 @@ def _fee(amount: int, terms: ItemTerms) -> int:
 def _customer_limits(case: Case, terms: Terms) -> Iterator[tuple[str, str]]:
     count = terms.max_refunds_per_customer_30d
     if case.history_is_short and terms.limits_customers:
-        unknown = "Not all of this customer's earlier refunds can be read just now."
-        yield CUSTOMER_COUNT if count else CUSTOMER_AMOUNT, unknown
+        yield CUSTOMER_COUNT if count else CUSTOMER_AMOUNT, SHORT_HISTORY
         return
     if count and case.count_in(Lookback.DAYS_30) >= count:
         yield CUSTOMER_COUNT, f"This customer has reached the limit of {count} refunds in 30 days."

@@ -12,6 +12,7 @@ from gateway.domain.decisions import (
     FROZEN,
     PAYMENT_PENDING,
     POSSIBLE_DUPLICATE,
+    SHORT_HISTORY,
     Case,
     Decision,
     Facts,
@@ -224,6 +225,8 @@ def _with_cause(match: Match, case: Case) -> Match:
     cause = unknown and (
         action_checks.why_unknown(unknown, case) or order_facts.why_unknown(unknown, case)
     )
+    if not cause and case.history_is_short and HISTORY_FACTS.intersection(unknown):
+        cause = SHORT_HISTORY
     return replace(match, error=cause) if cause else match
 
 

@@ -149,7 +149,13 @@ async def _settled_alike(context: Context, account: ProcessorAccount, page: Refu
     for start in range(0, len(ids), _PER_READ):
         some = ids[start : start + _PER_READ]
         rows |= await context.ledger.read(movements.by_refunds(account.processor_id, some))
-    return {one for one, row in rows.items() if _disagreement(row, refunds[one]) is None}
+    return {
+        one
+        for one, row in rows.items()
+        # One that bears a tag and is recorded as external may be a second payment.
+        if isinstance(row, Movement) or not refunds[one].movement_id
+        if _disagreement(row, refunds[one]) is None
+    }
 
 
 async def _note_unlisted(

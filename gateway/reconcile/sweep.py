@@ -44,12 +44,14 @@ async def read_round(
     left = [one for one in stretches if one not in read]
     unfinished = [(one, page) for one, page in read.items() if page.cursor]
     at_once = context.processors[account.processor_id].capabilities.sweeps_at_once
-    spare, seconds = (0, _TROUBLED_SECONDS) if left else (at_once - len(unfinished), _ROUND_SECONDS)
+    is_troubled = bool(left)
+    spare = 0 if is_troubled else at_once - len(unfinished)
     for one, page in sorted(unfinished, key=lambda pair: -_pages_left(*pair)):
         parts = _rest_of(one, page, min(1 + spare, _pages_left(one, page)))
         spare -= len(parts) - 1
         left += parts
     if left:
+        seconds = _TROUBLED_SECONDS if is_troubled else _ROUND_SECONDS
         await asyncio.sleep(began + seconds - time.monotonic())
     return list(read.values()), tuple(left)
 

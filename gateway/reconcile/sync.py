@@ -140,6 +140,8 @@ async def _get_ready(context: Context, account: ProcessorAccount, progress: Sync
         if bookmark is None:
             await _check_lists_what_was_lost(context, account, progress)
             bookmark = _new_sync(context, account, progress, listing.EVERYTHING)
+            if not progress.is_imported:
+                bookmark = _with_what_counts(context, account, progress, bookmark)
             readiness.catching_up_since[account] = bookmark.began
         # Another process's sync is finished first, but it began too early to vouch for the present.
         is_own = readiness.catching_up_since.get(account) == bookmark.began
@@ -202,7 +204,7 @@ async def _import(context: Context, account: ProcessorAccount, progress: SyncCur
         await pipeline.ingest_page(context, account, page)
         await _note_imported(context, account, progress, page)
         progress = (await load_progress(context))[account]
-        context.readiness.reads.note_success(account)
+        context.readiness.note_page(account)
         if progress.is_imported:
             break
     logs.info(
@@ -232,29 +234,37 @@ def _new_sync(
     """From the newest refund that has been seen, whose time no clock of ours has set."""
     now, listed_through = context.clock(), progress.listed_through
     latest = min(progress.synced_through, now)
-    is_new = listed_through is None and not progress.is_imported
-    if is_new:
-        since = balances_since = min(latest, _start_of_what_counts(context, now))
+    if listed_through is None and not progress.is_imported:
+        since = balances_since = min(latest, progress.started_at)
     else:
         since = balances_since = latest - _REVIEW_SPAN
         if listed_through and listed_through <= now:
             since = balances_since = min(max(listed_through, since), latest)
         if progress.synced_through <= now:
             balances_since = max(since, latest - _CLOCK_ALLOWANCE)
-    capabilities = context.processors[account.processor_id].capabilities
-    lag = capabilities.list_lag
-    bookmark = Bookmark(
+    lag = context.processors[account.processor_id].capabilities.list_lag
+    return Bookmark(
         kinds=tuple(kinds), began=now, since=since - lag, balances_since=balances_since - lag
     )
-    # The import has all that was made before it started.
-    swept = Stretch(since - lag, min(latest, progress.started_at) - lag)
-    if is_new and capabilities.sweeps_at_once and swept.since < swept.until:
-        return replace(bookmark, refunds_since=swept.until, to_sweep=(swept,))
-    return bookmark
+
+
+def _with_what_counts(
+    context: Context, account: ProcessorAccount, progress: SyncCursor, bookmark: Bookmark
+) -> Bookmark:
+    """A new ledger may stand in for a lost one, and caps and repeats cannot wait for its import."""
+    capabilities = context.processors[account.processor_id].capabilities
+    since = min(
+        bookmark.since, _start_of_what_counts(context, bookmark.began) - capabilities.list_lag
+    )
+    wider = replace(bookmark, since=since, balances_since=since)
+    # The import has the rest of what was made before it started.
+    until = min(bookmark.since, progress.started_at - capabilities.list_lag)
+    if capabilities.sweeps_at_once and since < until:
+        return replace(wider, refunds_since=until, to_sweep=(Stretch(since, until),))
+    return wider
 
 
 def _start_of_what_counts(context: Context, now: datetime) -> datetime:
-    """A new ledger may stand in for a lost one, and caps and repeats cannot wait for its import."""
     server = context.config.settings.server
     windows = {
         window for policy in context.config.policies.values() for _, window in policy.windows
@@ -287,7 +297,7 @@ async def _read_on(
             if read == "review":
                 readiness.reviews.note_success(account)
             else:
-                readiness.reads.note_success(account)
+                readiness.note_page(account)
                 readiness.caught_up_so_far[account] = bookmark.count
             if is_at_end:
                 break

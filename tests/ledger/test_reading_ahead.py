@@ -109,6 +109,8 @@ async def test_an_answer_is_dropped_by_any_write_that_has_not_said_what_it_chang
 async def test_a_read_or_a_statement_that_fails_fails_only_its_own_write(tmp_path):
     broken, missing = Query("SELECT * FROM no_such_table", (), list), KeyError("no row")
 
+    unbindable = Query("SELECT 1 FROM movements WHERE payment_id = ?", ["\ud800"], bool)
+
     def update_nothing(tx):
         note("undone")(tx)
         tx.post("UPDATE ledger_values SET value = '' WHERE name = ?", ["none"], if_no_row=missing)
@@ -118,9 +120,11 @@ async def test_a_read_or_a_statement_that_fails_fails_only_its_own_write(tmp_pat
             ledger.write(note("a"), lambda: [NAMES]),
             ledger.write(lambda tx: tx.read(broken), lambda: [broken]),
             ledger.write(update_nothing),
+            ledger.write(lambda tx: tx.read(unbindable), lambda: [unbindable]),
             ledger.write(note("b")),
             return_exceptions=True,
         )
 
         assert (type(results[1]), results[2]) == (LedgerUnavailable, missing)
+        assert isinstance(results[3], UnicodeError)
         assert await ledger.read(NAMES) == ["a", "b"]

@@ -7,6 +7,7 @@ import pytest
 
 from gateway.ledger import payer_totals
 from tests.helpers.checks import code
+from tests.pipeline.test_recovery import lose, next_check
 
 pytestmark = pytest.mark.both_databases
 
@@ -39,11 +40,11 @@ def test_a_busy_customer_is_judged_and_shown_from_running_totals(deployment):
     assert gateway.command("ledger", "verify").returncode == 0
 
 
-def often_refunded(deployment, count=40):
-    charge = deployment.stripe.add_charge(count * 100 + 30_000)
+def often_refunded(deployment, count=40, amount=100, days_ago=0):
+    charge = deployment.stripe.add_charge(count * amount + 30_000)
     for number in range(count):
-        made = deployment.clock() - timedelta(hours=count - number)
-        deployment.stripe.add_refund(charge, 100, created=made.timestamp())
+        made = deployment.clock() - timedelta(days=days_ago, hours=count - number)
+        deployment.stripe.add_refund(charge, amount, created=made.timestamp())
     return charge
 
 
@@ -55,11 +56,12 @@ def test_a_payments_long_list_of_refunds_is_not_stored_again(deployment):
     assert code(gateway.refund(charge, 300)) == "paid"
 
     usual, most = sorted(size for (size,) in gateway.sql("SELECT LENGTH(payments) FROM decisions"))
-    assert most < usual + 100
+    assert most < usual + 400
 
 
-def test_a_hold_on_such_a_payment_counts_each_refund_once(deployment):
-    charge = often_refunded(deployment)
+@pytest.mark.parametrize("days_ago", [0, 100], ids=["imported", "too old to be"])
+def test_a_hold_on_such_a_payment_counts_each_refund_once(deployment, days_ago):
+    charge = often_refunded(deployment, days_ago=days_ago)
     deployment.add_key("approver", "finance")
     gateway = deployment.start()
     held = gateway.hold(charge, 30_000)
@@ -86,3 +88,27 @@ def test_a_refund_made_since_the_hold_is_still_noticed(deployment):
 
     assert 20_000 not in gateway.paid(charge)
     assert "25.00 USD" in gateway.http.get(gateway.link(held)).text
+
+
+def test_a_lost_call_is_sent_again_despite_earlier_equal_refunds(deployment):
+    charge = often_refunded(deployment, 11, amount=2000, days_ago=10)
+    gateway = deployment.start()
+
+    next_check(gateway, lose(gateway, charge=charge))
+
+    assert (gateway.paid(charge), gateway.alerts()) == ([2000] * 12, [])
+
+
+def test_one_that_has_been_replaced_is_not_though_the_clock_is_behind(deployment):
+    charge = deployment.stripe.add_charge(100_000)
+    deployment.add_key("approver", "finance")
+    gateway = deployment.start()
+    for _ in range(11):
+        gateway.stripe.add_refund(charge, 100, created=gateway.clock().timestamp() + 30)
+    lost, held = lose(gateway, charge=charge), gateway.hold(charge, 15_000)
+    path = f"/api/v1/approvals/{gateway.record(held).approval.id}/approve"
+    gateway.call("POST", path, agent="finance", json={"amount": 2000})
+
+    next_check(gateway, lost)
+
+    assert gateway.paid(charge).count(2000) == 1

@@ -9,8 +9,10 @@ from gateway.processors.stripe import refunds
 from gateway.reconcile import sweep, sync
 from gateway.sandbox import ErrorBeforeCommit
 from tests.helpers.billing import bill, note_in_the_dashboard
-from tests.helpers.checks import code, details
+from tests.helpers.checks import code, details, message
 from tests.helpers.clock import eventually
+from tests.helpers.console import reload
+from tests.helpers.square import SquareSide
 
 ONE_A_MONTH = {"id": "one-a-month", "when": "customer.refunds_30d >= 1", "action": "step_up"}
 
@@ -33,6 +35,13 @@ def start(deployment, **changes):
     deployment.start(wait=False, **{"rules": [ONE_A_MONTH], **changes})
     eventually(lambda: deployment.runtime.context.readiness.caught_up)
     return deployment
+
+
+def lose_ledger(gateway, request):
+    gateway.stop()
+    for file in gateway.ledger_path.parent.glob("ledger.db*"):
+        file.unlink()
+    request.getfixturevalue("finish_import")
 
 
 def ago(deployment, **span):
@@ -69,11 +78,12 @@ def test_a_customers_own_history_is_read_once_on_demand(deployment, finish_impor
     assert gateway.alerts() == []
 
 
-def test_a_credit_note_from_the_dashboard_is_part_of_it(deployment, finish_import):
+@pytest.mark.parametrize("rules", [[ONE_A_MONTH], []], ids=["with the history", "without it"])
+def test_a_credit_note_from_the_dashboard_counts_meanwhile(deployment, finish_import, rules):
     invoice = bill(deployment, 9000)
     note_in_the_dashboard(deployment, invoice, amount=6000, credit_amount=6000)
     deployment.clock.advance(days=10)
-    gateway = start(deployment)
+    gateway = start(deployment, rules=rules)
 
     assert code(gateway.refund(invoice["charge"], 4000)) == "amount_too_large"
     assert gateway.paid() == []
@@ -135,10 +145,7 @@ def test_a_sweep_finds_all_that_a_lost_ledger_had_sent_this_month(deployment, re
         if number % 70 == 29:
             assert code(gateway.refund(gateway.stripe.add_charge(1000))) == "paid"
     gateway.clock.advance(days=1)
-    gateway.stop()
-    for file in gateway.ledger_path.parent.glob("ledger.db*"):
-        file.unlink()
-    request.getfixturevalue("finish_import")
+    lose_ledger(gateway, request)
     gateway.stripe.requests.clear()
 
     start(gateway, agent={"packs": [], "caps": caps})
@@ -149,3 +156,58 @@ def test_a_sweep_finds_all_that_a_lost_ledger_had_sent_this_month(deployment, re
         r.params["created"]["gte"] for r in gateway.stripe.requests if r.path == "/v1/refunds"
     }
     assert len(periods) > 6
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("by", ["a restart", "a reload"])
+def test_a_cap_that_is_added_meanwhile_is_swept_for_too(deployment, request, by):
+    gateway = deployment.start()
+    gateway.refund(gateway.stripe.add_charge(9000))
+    gateway.clock.advance(days=3)
+    gateway.stripe.add_refund(gateway.stripe.add_charge(1), 1)
+    lose_ledger(gateway, request)
+    start(gateway, rules=[])
+
+    gateway.configure(agent={"caps": {"rolling": [{"window": "7d", "amount": "100 USD"}]}})
+    (reload if by == "a reload" else start)(gateway)
+    eventually(lambda: gateway.runtime.context.readiness.caught_up)
+
+    assert code(gateway.refund(gateway.stripe.add_charge(9000))) == "refund_denied"
+
+
+@pytest.mark.sqlite_only
+def test_a_line_that_a_lost_ledger_paid_is_not_paid_again_meanwhile(deployment, request):
+    shop, mug = deployment.add_shop(), {"gateway_items": "B2:1"}
+    gateway = deployment.start()
+    whole, (first, second) = shop.sell(), shop.sell_in_two()
+    assert [code(gateway.refund(one, 1200, metadata=mug)) for one in (whole, first)] == ["paid"] * 2
+    gateway.clock.advance(days=40)
+    lose_ledger(gateway, request)
+    start(gateway, rules=[])
+
+    again = [code(gateway.refund(one, 1200, metadata=mug)) for one in (whole, second)]
+
+    assert (again, gateway.paid()) == (["refund_denied", "approval_pending"], [1200, 1200])
+
+
+def test_a_denial_for_want_of_history_says_that_it_may_be_asked_again(deployment, finish_import):
+    gateway = start(deployment, rules=[ONE_A_MONTH | {"action": "deny"}])
+
+    said = message(gateway.refund(gateway.stripe.add_charge(700)))
+
+    assert "earlier refunds can be read just now" in said
+    assert "You may ask again later" in said
+
+
+def test_the_import_of_an_added_processor_denies_nobody(deployment, request):
+    gateway = deployment.start(rules=[ONE_A_MONTH | {"action": "deny"}])
+    charge = gateway.stripe.add_charge(700, email="pat@shop.example")
+    finish_import = request.getfixturevalue("finish_import")
+    with SquareSide(deployment):
+        reload(gateway)
+        eventually(lambda: len(gateway.runtime.context.readiness.caught_up) == 2)
+
+        assert code(gateway.refund(charge, key="one")) == "gateway_unavailable"
+        finish_import()
+        eventually(lambda: gateway.runtime.context.readiness.is_complete)
+        assert code(gateway.refund(charge, key="one")) == "paid"

@@ -320,3 +320,12 @@ def test_going_from_a_test_key_to_a_live_one_imports_afresh(gateway):
         gateway.start(processors={"stripe": {"base_url": server.url}}).stop()
 
     assert outside(gateway) == {earlier["id"]}
+
+
+def test_reconcile_reports_a_double_payment_that_a_sync_has_already_seen(today):
+    charge = today.stripe.add_charge(5000)
+    first = today.refund(charge, 1000).json()
+    today.stripe.add_refund(charge, 1000, metadata=first["metadata"])
+    today.start()
+
+    assert reconcile(today) == (1, [("paid_twice", False)])

@@ -51,7 +51,8 @@ class Row(Protocol):
 class Change(NamedTuple):
     """What a statement does, so that answers that were read ahead of it need not all be dropped."""
 
-    # Every key by which a query could find a row that it writes, before or after.
+    # Every key by which a query could find a row that it writes, before or after. With one missing,
+    # a later write in the group may be given an answer that is out of date.
     keys: Collection[str | None]
     # What it adds to running totals.
     added: Sequence[Row] = ()

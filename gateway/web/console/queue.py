@@ -100,10 +100,11 @@ async def _read_row(visit: Visit, record: RequestRecord) -> Row | None:
     if outlook is None:
         return None
     background = await review.read_background(context, outlook.record)
+    history = background.histories[0]
     return Row(
         outlook=outlook,
         cautions=review.cautions(outlook, background),
-        earlier_refunds=count_of(background.histories[0].by_customer),
+        earlier_refunds=count_of(history.by_customer) + history.unnamed,
         ticket=ticket,
         ticket_link=ticket_link(context.config.settings.server.ticket_url, ticket),
     )

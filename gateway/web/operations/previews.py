@@ -88,7 +88,8 @@ def forecast(seen: pipeline.Preview) -> tuple[Forecast, str]:
 
 def tell_customer(verdict: Forecast, seen: pipeline.Preview) -> Message:
     case = seen.cases[0]
-    if verdict == "deny" and (remedy := order_wording.remedy(seen.decision, case.standing)):
+    remedy = order_wording.remedy(seen.decision, case.standing)
+    if verdict == "deny" and remedy and remedy.for_customer:
         return remedy.for_customer
     if verdict == "deny" and case.has_nominal_amount:
         return say("preview.deny_unpriced")

@@ -1,6 +1,7 @@
 """The transaction that a group of writes share. It goes to the server as seldom as it can."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from psycopg.pq.abc import PGresult
@@ -40,8 +41,10 @@ class SharedTransaction:
 
     def begin(self, foreseen: Sequence[Write]) -> None:
         """Take the write lock, and read ahead for these writes."""
-        queries = {key_of(query): query for write in foreseen for query in write.ahead}.values()
-        reads = [bind(query.sql, query.params) for query in queries]
+        reads: dict[Statement, Query[Any]] = {}
+        for query in {key_of(one): one for write in foreseen for one in write.ahead}.values():
+            with suppress(TypeError, ValueError):  # Its write will find that out for itself.
+                reads[bind(query.sql, query.params)] = query
         try:
             results = self._session.run([*schema.BEGIN_WRITING, _READ_FORMAT, *reads])
         except Failure as failure:
@@ -54,7 +57,7 @@ class SharedTransaction:
         if found["version"] != len(migrations.MIGRATIONS):
             self._session.close()
             raise Failure("a newer release has migrated the ledger; upgrade this replica")
-        for query, rows in zip(queries, answers, strict=True):
+        for query, rows in zip(reads.values(), answers, strict=True):
             self._read_ahead.keep(query, rows)
 
     def run(self, write: Write) -> None:
