@@ -100,7 +100,13 @@ class Runtime:
         if config.settings.rates != old.config.settings.rates:
             book = await rates.open_rate_book(config.settings.rates, old.ledger)
         _give_event_stores(adapters, old.ledger)
-        readiness = old.readiness.for_new_config(_in_other_mode(old, adapters))
+        now = old.clock()
+        counts_more = sync.start_of_what_counts(config, now) < sync.start_of_what_counts(
+            old.config, now
+        )
+        readiness = old.readiness.for_new_config(
+            _in_other_mode(old, adapters), counts_more=counts_more
+        )
         context = replace(
             old, config=config, processors=adapters, orders=orders, rates=book, readiness=readiness
         )

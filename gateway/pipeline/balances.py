@@ -129,7 +129,7 @@ def _with_order(
         unlinked = tx.read(orders.unlinked(payer_key, context.clock() - _TIME_TO_LINK))
         counted = {one.movement_id for one in givings}
         uncounted = (one for one in unlinked if one.movement_id not in counted)
-        if _overlapping(wanted, uncounted) or any(map(context.is_importing, payments)):
+        if _overlapping(wanted, uncounted) or context.unimported():
             doubt = "The order has other payments, and it is not yet known what those were given."
             return standing.objecting(UNVERIFIED, doubt)
     return standing

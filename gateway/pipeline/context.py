@@ -115,22 +115,20 @@ class Context:
         is_shared = any(cap.scope is Scope.ALL_AGENTS for cap in caps)
         return self.accounts(None if is_shared else [agent_id]) & (self.readiness.at_start or set())
 
+    def unimported(self) -> set[ProcessorAccount]:
+        return set() if self.readiness.is_complete else self.accounts() - self.readiness.imported
+
+    def is_importing(self, payment: Payment) -> bool:
+        return ProcessorAccount(payment.processor_id, payment.account) in self.unimported()
+
     def imports_awaited(
         self, payment: Payment, payer_key: str, email_key: str | None
     ) -> set[ProcessorAccount]:
         """The accounts whose first import may yet add to this payer's history."""
-        readiness, own = self.readiness, payment.processor_id
-        if readiness.is_complete:
-            return set()
-        unimported = self.accounts() - readiness.imported
+        own, unimported = payment.processor_id, self.unimported()
         at_own = {account for account in unimported if account.processor_id == own}
         elsewhere = unimported - at_own if email_key or own == NO_PROCESSOR else set()
-        return elsewhere if readiness.payers_read.get((own, payer_key)) else at_own | elsewhere
-
-    def is_importing(self, payment: Payment) -> bool:
-        """The ledger may lack what the payment and its order have been given."""
-        account, readiness = ProcessorAccount(payment.processor_id, payment.account), self.readiness
-        return not readiness.is_complete and account in self.accounts() - readiness.imported
+        return elsewhere if self.readiness.payers_read.get((own, payer_key)) else at_own | elsewhere
 
     def other_processors(self, processor_id: str | None) -> list[str]:
         """A job runs once for each processor, and leaves out what these others' jobs will do."""

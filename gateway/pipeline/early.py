@@ -8,6 +8,7 @@ from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.ids import agent_of
 from gateway.domain.payments import Payment, ProcessorAccount
 from gateway.domain.requests import RefundRequest
+from gateway.domain.states import LIVE
 from gateway.ledger import movements
 from gateway.ledger.payers import payer_keys
 from gateway.pipeline import ingest
@@ -24,7 +25,11 @@ async def complete(context: Context, request: RefundRequest, payment: Payment) -
     if not is_importing or is_payer_read:
         return payment
     await _find_lost_refunds(context, payment)
-    return await with_credit_notes(context, payment) if payment.payer.customer_id else payment
+    if payment.payer.customer_id:
+        payment = await with_credit_notes(context, payment)
+    if request.claim:
+        await _check_no_claim_is_lost(context, payment)
+    return payment
 
 
 async def with_credit_notes(context: Context, payment: Payment) -> Payment:
@@ -65,6 +70,14 @@ async def _find_lost_refunds(context: Context, payment: Payment) -> None:
             known = movements.state_of_refund(payment.processor_id, refund.id)
             if await context.ledger.read(known) is None:
                 await ingest.refresh_refund(context, _account_of(payment), refund.id)
+
+
+async def _check_no_claim_is_lost(context: Context, payment: Payment) -> None:
+    """Only the import brings back a credit note that a lost ledger gave, and its lines."""
+    for tag in filter(None, (one.movement_id for one in payment.refunds if one.state in LIVE)):
+        is_own = agent_of(tag, context.config.policies)
+        if is_own and await context.ledger.read(movements.find(tag)) is None:
+            raise Unavailable("The gateway is still importing what this payment has been given.")
 
 
 def _account_of(payment: Payment) -> ProcessorAccount:

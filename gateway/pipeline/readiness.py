@@ -51,13 +51,16 @@ class Readiness:
         self._caught_up_at: dict[ProcessorAccount, float] = {}
         self._last_page_at: dict[ProcessorAccount, float] = {}
 
-    def for_new_config(self, replaced: Collection[ProcessorAccount]) -> "Readiness":
+    def for_new_config(
+        self, replaced: Collection[ProcessorAccount], *, counts_more: bool
+    ) -> "Readiness":
         """A copy, so that a pass still running on the old config cannot call it complete."""
         fresh = Readiness()
         fresh.at_start, fresh.is_catching_up = self.at_start, self.is_catching_up
-        fresh.imported = self.imported - {*replaced}
-        # Until it is imported, it has been caught up with only as far back as the old caps went.
-        fresh.caught_up = self.caught_up & fresh.imported
+        fresh.caught_up, fresh.imported = self.caught_up - {*replaced}, self.imported - {*replaced}
+        if counts_more:
+            # Until it is imported, an account has been read only as far back as the old caps went.
+            fresh.caught_up &= fresh.imported
         fresh._caught_up_at = dict(self._caught_up_at)
         return fresh
 
@@ -71,7 +74,7 @@ class Readiness:
 
     def note_caught_up(self, account: ProcessorAccount) -> None:
         self.caught_up.add(account)
-        self._caught_up_at[account] = time.monotonic()
+        self._caught_up_at.setdefault(account, time.monotonic())
 
     def can_serve(self, account: ProcessorAccount) -> bool:
         """It is caught up, and its import is over or is too long to be waited for."""

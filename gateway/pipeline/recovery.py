@@ -168,8 +168,10 @@ def _may_have_been_replaced(tx: Transaction, record: RequestRecord, movement: Mo
     def was_there_before(other: MovementSummary) -> bool:
         if omitted is None or other.processor_refund_id in listed:
             return other.processor_refund_id in listed
-        # An outside refund's time is the processor's, as `latest` is.
-        return other.request_id not in later if other.request_id else other.at < omitted.latest
+        if other.request_id:
+            return other.request_id not in later
+        # These two are by the processor's clock. A tie is in doubt only if it was just then.
+        return other.at < omitted.latest or other.at == omitted.latest < since - CLOCK_SKEW
 
     def could_replace_it(other: MovementSummary) -> bool:
         if movement.action:

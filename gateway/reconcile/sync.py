@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from gateway import pipeline
+from gateway.config import Config
 from gateway.domain.errors import Unavailable
 from gateway.domain.history import HISTORY_SPAN
 from gateway.domain.kinds import Kind
@@ -254,7 +255,7 @@ def _with_what_counts(
     """A new ledger may stand in for a lost one, and caps and repeats cannot wait for its import."""
     capabilities = context.processors[account.processor_id].capabilities
     since = min(
-        bookmark.since, _start_of_what_counts(context, bookmark.began) - capabilities.list_lag
+        bookmark.since, start_of_what_counts(context.config, bookmark.began) - capabilities.list_lag
     )
     wider = replace(bookmark, since=since, balances_since=since)
     # The import has the rest of what was made before it started.
@@ -264,11 +265,10 @@ def _with_what_counts(
     return wider
 
 
-def _start_of_what_counts(context: Context, now: datetime) -> datetime:
-    server = context.config.settings.server
-    windows = {
-        window for policy in context.config.policies.values() for _, window in policy.windows
-    }
+def start_of_what_counts(config: Config, now: datetime) -> datetime:
+    """Towards any cap, or as a repeat."""
+    server = config.settings.server
+    windows = {window for policy in config.policies.values() for _, window in policy.windows}
     periods = (period_of(window, now, server.timezone) for window in {Window.DAY, *windows})
     return min(now - server.duplicate_window, *(period.start for period in periods if period))
 

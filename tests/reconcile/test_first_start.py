@@ -8,10 +8,11 @@ from gateway.pipeline import readiness
 from gateway.processors.stripe import refunds
 from gateway.reconcile import sweep, sync
 from gateway.sandbox import ErrorBeforeCommit
-from tests.helpers.billing import bill, note_in_the_dashboard
+from tests.helpers.billing import bill, note, note_in_the_dashboard
 from tests.helpers.checks import code, details, message
 from tests.helpers.clock import eventually
 from tests.helpers.console import reload
+from tests.helpers.shop import KETTLES, MUG
 from tests.helpers.square import SquareSide
 
 ONE_A_MONTH = {"id": "one-a-month", "when": "customer.refunds_30d >= 1", "action": "step_up"}
@@ -188,6 +189,30 @@ def test_a_line_that_a_lost_ledger_paid_is_not_paid_again_meanwhile(deployment, 
     again = [code(gateway.refund(one, 1200, metadata=mug)) for one in (whole, second)]
 
     assert (again, gateway.paid()) == (["refund_denied", "approval_pending"], [1200, 1200])
+
+
+@pytest.mark.sqlite_only
+def test_nor_is_one_that_it_paid_by_credit_note(deployment, request):
+    shop, invoice = deployment.add_shop(), bill(deployment, 10_200)
+    shop.sandbox.add_order(invoice["charge"], [KETTLES, MUG], currency="USD")
+    gateway, mug = deployment.start(), {"metadata[gateway_items]": "B2:1"}
+    assert code(note(gateway, invoice, amount=1200, credit_amount=1200, **mug)) == "paid"
+    gateway.clock.advance(days=40)
+    lose_ledger(gateway, request)
+    start(gateway, rules=[])
+
+    again = gateway.refund(invoice["charge"], 1200, **mug)
+
+    assert (code(again), gateway.paid()) == ("gateway_unavailable", [])
+
+
+def test_a_reload_that_widens_no_cap_stops_no_refund(deployment, finish_import):
+    gateway = start(deployment, rules=[])
+    gateway.stripe.inject(ErrorBeforeCommit(500), method="GET", path="/v1/refunds", times=None)
+
+    reload(gateway)
+
+    assert code(gateway.refund(gateway.stripe.add_charge(700))) == "paid"
 
 
 def test_a_denial_for_want_of_history_says_that_it_may_be_asked_again(deployment, finish_import):
