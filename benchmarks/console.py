@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--refunds", type=int, default=1_000_000)
     parser.add_argument("--seconds", type=float, default=4, help="the length of each run")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--directory", default=".", help="where the ledger goes: 5 GB a million")
+    parser.add_argument("--directory", default=".", help="where the ledger goes: 8 GB a million")
     options = parser.parse_args()
 
     with ExitStack() as stack:
@@ -103,7 +103,8 @@ def main() -> None:
         export = f"/export.csv?month={system_clock().replace(day=1) - timedelta(days=1):%Y-%m}"
         began, lines = time.perf_counter(), browser.get(export).text.count("\n")
         print(f"Last month's CSV: {lines:,} lines in {time.perf_counter() - began:.1f} s")
-        in_turn = itertools.cycle(paths)
+        # A hold's page reads its payment, which would upset the count of the upstream's reads.
+        in_turn = itertools.cycle(path for path in paths if not path.startswith("/refunds/"))
 
         def browse(stop: threading.Event) -> None:
             while not stop.wait(1 / PAGES_A_SECOND):

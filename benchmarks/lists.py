@@ -14,6 +14,7 @@ from gateway.config.lists import load_list
 from gateway.policy.caps import Usage
 from gateway.policy.judge import Policy, judge
 from gateway.policy.packs import Rule
+from gateway.policy.testing.casefile import StatedCase
 from gateway.policy.testing.scenario import PROCESSOR, stage
 
 SIZES = (10, 100_000)
@@ -34,7 +35,7 @@ def policy_with(size: int) -> Policy:
 
 
 def microseconds_a_verdict(policy: Policy) -> float:
-    case, _ = stage({}, (), "USD")
+    case, _ = stage({}, StatedCase(name="any", verdict="allow"), "USD")
     started = time.perf_counter()
     for _ in range(VERDICTS):
         judge([case], Usage(), policy)
