@@ -101,12 +101,9 @@ class Runtime:
             book = await rates.open_rate_book(config.settings.rates, old.ledger)
         _give_event_stores(adapters, old.ledger)
         now = old.clock()
-        counts_more = sync.start_of_what_counts(config, now) < sync.start_of_what_counts(
-            old.config, now
-        )
-        readiness = old.readiness.for_new_config(
-            _in_other_mode(old, adapters), counts_more=counts_more
-        )
+        before, after = (sync.start_of_what_counts(one, now) for one in (old.config, config))
+        replaced_accounts = _in_other_mode(old, adapters)
+        readiness = old.readiness.for_new_config(replaced_accounts, counts_more=after < before)
         context = replace(
             old, config=config, processors=adapters, orders=orders, rates=book, readiness=readiness
         )

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from itertools import islice
 from typing import Literal, cast
 
 from gateway.domain.actions import Quote
@@ -247,10 +246,8 @@ class Payment:
             return replace(self, order=None) if self.order else self
         # Times cannot tell the last from one made just after it. And one that waits says enough.
         last = max(self.refunds, key=lambda one: one.created_at)
-        kept = (
-            last,
-            *islice((one for one in self.refunds if one.pending_reason and one != last), 1),
-        )
+        waiting = [one for one in self.refunds if one.pending_reason and one != last]
+        kept = (last, *waiting[:1])
         rest = [one for one in self.refunds if one not in kept]
         omitted = OmittedRefunds(
             count=sum(one.state in LIVE for one in rest),
