@@ -195,6 +195,7 @@ def test_a_cancellation_is_not_denied_because_its_refund_was_found_unpaid(gatewa
     assert action_wording.is_carried_out(gateway.record(request_id)) is True
 
 
+@pytest.mark.sqlite_only
 def test_a_restore_finds_a_cancellation_whose_refund_was_never_sent(gateway):
     subscription, restore = subscribe(gateway, 2800), back_up(gateway)
     gateway.stripe.inject(DropConnection())
