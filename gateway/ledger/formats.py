@@ -71,7 +71,7 @@ class Bookmark:
     since: datetime
     # Later than `since`, as finding balance credits costs a read for every customer who changed.
     balances_since: datetime | None = None
-    # Later than `since` if a sweep reads the refunds before that. It comes first.
+    # Later than `since` where a sweep, which is done first, reads the refunds before that.
     refunds_since: datetime | None = None
     to_sweep: tuple[Stretch, ...] = ()
     cursor: str | None = None

@@ -1,7 +1,7 @@
 """Reads what a payment and its payer have been given, at a cost that does not grow with the payer.
 
-Most payers' movements are read one by one. For a *busy* payer, `payer_totals` keeps running totals
-of their live refunds, and only the movements that matter singly are read.
+Most payers' movements are read in full. For a *busy* payer, `payer_totals` keeps running totals
+of their live refunds, and only the movements that a total cannot stand for are read beside them.
 """
 
 from bisect import bisect_right
@@ -13,16 +13,16 @@ from datetime import datetime
 from gateway.domain.history import HISTORY_SPAN, Lookback, MovementSummary, Subtotal
 from gateway.domain.money import Money
 from gateway.domain.payments import Payment
-from gateway.domain.states import LIVE, State
+from gateway.domain.states import LIVE
 from gateway.domain.time import to_millis
 from gateway.ledger import movements
 from gateway.ledger.db import sql
 from gateway.ledger.db.sql import Query, Row
-from gateway.ledger.movements import DAY, QUARTER_HOUR, SUMMARY_COLUMNS
+from gateway.ledger.movements import DAY, LIVE_OR_REJECTED, QUARTER_HOUR, SUMMARY_COLUMNS
 from gateway.ledger.payer_totals import AT, IS_COUNTED
 
 _LIVE = f"state IN {sql.literals(LIVE)}"
-_ON_PAYMENT = f"payment_id = ? AND state IN {sql.literals(LIVE | {State.REJECTED})}"
+_ON_PAYMENT = f"payment_id = ? AND {LIVE_OR_REJECTED}"
 # Within one processor, its own word on who is the same customer stands. The other processors are
 # two ranges of an index, so that an address shared by many customers costs nothing.
 _BY_ADDRESS = " OR ".join(
@@ -33,14 +33,14 @@ _BY_ADDRESS = " OR ".join(
 _NONE_LEFT_OUT = ""
 _IS_BUSY = "SELECT 1 FROM payer_totals WHERE payer_key = ? LIMIT 1"
 # A busy payer's key is made null, which finds nothing.
-_ONE_BY_ONE = f"""
+_IN_FULL = f"""
     SELECT {SUMMARY_COLUMNS} FROM movements
     WHERE ({_ON_PAYMENT}) OR {_BY_ADDRESS} OR (
         payer_key = CASE WHEN NOT EXISTS ({_IS_BUSY}) THEN ? END AND {_LIVE} AND {AT} >= ?
     )
 """
 # `|| ''` is in the index of actions, and keeps the planner off the payer's other rows.
-_SINGLY = f"""
+_BESIDE_TOTALS = f"""
     SELECT {SUMMARY_COLUMNS}, CASE WHEN payer_key = ? AND {IS_COUNTED} THEN 1 END AS is_counted
     FROM movements WHERE ({_ON_PAYMENT}) OR {_BY_ADDRESS}
         OR (payer_key || '' = ? AND gives IS NOT NULL AND {_LIVE} AND {AT} >= ?)
@@ -67,7 +67,7 @@ _SINCE = f"""
 
 @dataclass(frozen=True, slots=True)
 class Related:
-    # The payment's live and rejected ones, and those of the payer's live ones that are read singly.
+    # The payment's live and rejected ones, and the payer's live ones, or some of a busy payer's.
     movements: list[MovementSummary]
     # Those of them that are in a busy payer's totals too.
     counted: Sequence[MovementSummary] = ()
@@ -85,7 +85,7 @@ class Lookup:
     def is_busy(self) -> Query[bool]:
         return Query(_IS_BUSY, [self.payer_key], bool, follow=sql.by_keys(self.payer_key))
 
-    def one_by_one(self) -> Query[Related]:
+    def in_full(self) -> Query[Related]:
         """For a payer who is not busy."""
         since, payment, payer_key = to_millis(self.now - HISTORY_SPAN), self.payment, self.payer_key
         # The statement is the same for a quarter of an hour, so that it can be read ahead.
@@ -97,14 +97,14 @@ class Lookup:
 
         params = (payment.id, *self._by_address(start), payer_key, payer_key, start)
         follow = sql.by_keys(payment.id, payer_key, self.email_key)
-        return Query(_ONE_BY_ONE, params, read, follow=follow)
+        return Query(_IN_FULL, params, read, follow=follow)
 
     def latest(self, count: int) -> Query[list[str]]:
         """The ids of the payer's refunds on other payments."""
         params = (self.payer_key, to_millis(self.now - HISTORY_SPAN), self.payment.id, count)
         return Query(_LATEST, params, sql.each(lambda row: str(row["id"])))
 
-    def singly(self, ids: Collection[str]) -> Query[Related]:
+    def beside_totals(self, ids: Collection[str]) -> Query[Related]:
         """For a busy payer. `ids` are of any others that are to be shown, or left out."""
         start, key = to_millis(self.now - HISTORY_SPAN), self.payer_key
 
@@ -114,7 +114,7 @@ class Lookup:
             return Related(found, [one for one, row in pairs if row["is_counted"]])
 
         return Query(
-            _SINGLY.format(ids=", ".join("?" * len(ids)) or "''"),
+            _BESIDE_TOTALS.format(ids=", ".join("?" * len(ids)) or "''"),
             (key, self.payment.id, *self._by_address(start), key, start, *ids),
             read,
         )

@@ -25,10 +25,10 @@ SUMMARY_COLUMNS = """
     deferred, processor_refund_id, claim_digest, gives
 """
 _SUMMARY = f"SELECT {SUMMARY_COLUMNS} FROM movements"
-_LIVE_OR_REJECTED = f"state IN {sql.literals(LIVE | {State.REJECTED})}"
+LIVE_OR_REJECTED = f"state IN {sql.literals(LIVE | {State.REJECTED})}"
 _AT_ACCOUNT = "processor_id = ? AND COALESCE(account, '') = ?"
 _ASKED_OF = f"""{_SUMMARY}
-    WHERE (payment_id = ? OR payment_alias = ?) AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}
+    WHERE (payment_id = ? OR payment_alias = ?) AND {LIVE_OR_REJECTED} AND {_AT_ACCOUNT}
 """
 
 # Those that make something which the processor keeps a list of.
@@ -111,7 +111,7 @@ def in_state(state: State) -> Query[list[Movement]]:
 
 
 def is_sending(movement: Movement) -> Query[bool]:
-    """Then only its payer can have changed since it was reserved, and that has not."""
+    """It is still being sent, and still has this payer, so its row is as it was reserved."""
     return Query(
         """SELECT 1 FROM movements WHERE id = ? AND state = 'sending'
            AND payer_key || COALESCE(email_key, '') = ?""",
@@ -155,7 +155,7 @@ def paid_between(account: ProcessorAccount, period: Period, *, at_once: bool) ->
         f"""SELECT created_at, id, processor_refund_id FROM movements
             WHERE sent_at {run} created_at AND {time} >= ? AND {time} < ?
               AND kind IN {_LISTED_KINDS} AND (request_id IS NOT NULL OR kind = '{Kind.REFUND}')
-              AND state IN {sql.literals(PAID)} AND processor_id = ? AND COALESCE(account, '') = ?
+              AND state IN {sql.literals(PAID)} AND {_AT_ACCOUNT}
         """,
         [to_millis(period.start), to_millis(period.end), *whose],
         sql.each(lambda row: Paid(row["created_at"], row["id"], row["processor_refund_id"])),
@@ -224,7 +224,7 @@ def from_row(row: Row) -> Movement:
 def on_payment(payment: Payment) -> Query[list[MovementSummary]]:
     """The live and rejected ones."""
     return summaries(
-        f"payment_id = ? AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
+        f"payment_id = ? AND {LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
         [payment.id, payment.processor_id, payment.account or ""],
     )
 
@@ -256,7 +256,7 @@ def asked_of(leg: Leg) -> Query[list[MovementSummary]]:
 def acting_on(processor_id: str, account: str | None, target: str) -> Query[list[MovementSummary]]:
     """The live and rejected actions on one object."""
     return summaries(
-        f"target = ? AND {_LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
+        f"target = ? AND {LIVE_OR_REJECTED} AND {_AT_ACCOUNT}",
         [target, processor_id, account or ""],
     )
 

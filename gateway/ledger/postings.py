@@ -135,10 +135,8 @@ def update_movement(tx: Transaction, before: Movement, after: Movement) -> None:
         columns |= _reservation(after) | (_price(after) if after.action else {})
     elif (after.amount, after.call, after.sent_at) != (before.amount, before.call, before.sent_at):
         raise IllegalTransition(f"{step} would alter what was reserved")
-    change, stale = (
-        _change_to(before, after),
-        IllegalTransition(f"{step}, but the row has moved on"),
-    )
+    change = _change_to(before, after)
+    stale = IllegalTransition(f"{step}, but the row has moved on")
     counts_the_same = before.state in RESERVED and after.state in RESERVED
     with nullcontext() if counts_the_same else payer_totals.recounting(tx, before.id, change):
         params = [*columns.values(), before.id, before.state]

@@ -37,7 +37,7 @@ def to_authorise(
         payer_key, email_key = payer_keys(context.ledger, payment)
         history = histories.Lookup(payment, payer_key, email_key, now)
         yield history.is_busy()
-        yield history.one_by_one()
+        yield history.in_full()
         yield claims.latest_unpaid(payment.id, formats.content_digest(request, leg))
         yield controls.risk_marks_on(payment, payer_key)
         yield set_aside.concerns(payer_key, email_key)

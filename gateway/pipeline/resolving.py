@@ -161,7 +161,7 @@ def read_snapshot(
     payer_key, email_key = payer_keys(context.ledger, payment)
     lookup = histories.Lookup(payment, payer_key, email_key, now)
     is_busy = tx.read(lookup.is_busy())
-    related = tx.read(lookup.singly(leave_out) if is_busy else lookup.one_by_one())
+    related = tx.read(lookup.beside_totals(leave_out) if is_busy else lookup.in_full())
     subtotals = tx.read(lookup.subtotals(related)) if is_busy else []
     others = (
         m for m in related.movements if m.payment == payment.identity and m.id not in leave_out

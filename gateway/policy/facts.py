@@ -301,15 +301,11 @@ def _major_units(amounts: Sequence[Money], currency: str, rates: Rates) -> float
 
 
 def _minor_units(amounts: Sequence[Money], currency: str, rates: Rates) -> int | None:
-    # Each currency is converted once, however long a customer's history is.
-    sums: dict[str, int] = {}
-    for amount in amounts:
-        sums[amount.currency] = sums.get(amount.currency, 0) + amount.minor
-    own = sums.pop(currency, 0)
-    if not sums:
+    own = sum(amount.minor for amount in amounts if amount.currency == currency)
+    if not (others := [amount for amount in amounts if amount.currency != currency]):
         return own
     try:
-        foreign = rates.value(map(Money, sums.values(), sums), currency)
+        foreign = rates.value(others, currency)
     except NoRate:
         return None
     return own + int(foreign.scaleb(decimals(currency)).to_integral_value(ROUND_HALF_UP))

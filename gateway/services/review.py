@@ -40,10 +40,10 @@ async def read_background(context: Context, record: RequestRecord) -> Background
         lookup = Lookup(payment, leg.payer_key, leg.email_key, context.clock())
         if await read(lookup.is_busy()):
             latest = await read(lookup.latest(_MOST_SHOWN + len(own)))
-            found = await read(lookup.singly([*own, *latest]))
+            found = await read(lookup.beside_totals([*own, *latest]))
             subtotals = await read(lookup.subtotals(found))
         else:
-            found, subtotals = await read(lookup.one_by_one()), []
+            found, subtotals = await read(lookup.in_full()), []
         histories.append(merge_history(payment, found.movements, subtotals, leave_out=own))
         related += found.movements
     related.sort(key=lambda other: other.at, reverse=True)

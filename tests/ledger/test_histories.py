@@ -87,7 +87,7 @@ async def test_totals_give_what_the_rows_do_and_stay_equal_to_them(tmp_path, dat
             lookup = Lookup(payment, "payer", "address", NOW)
             own = [one.id for one in movements[:8] if one.payer_key == "payer"]
             assert tx.read(lookup.is_busy()) is is_busy
-            related = tx.read(lookup.singly(own) if is_busy else lookup.one_by_one())
+            related = tx.read(lookup.beside_totals(own) if is_busy else lookup.in_full())
             subtotals = tx.read(lookup.subtotals(related)) if is_busy else []
             yield merge_history(payment, related.movements, subtotals, leave_out=own)
 
@@ -134,9 +134,9 @@ def test_no_read_goes_through_all_of_a_payers_rows(deployment):
         pytest.skip("It reads SQLite's plans.")
     payment = Payment(processor_id="s", id="ch", captured=NOTHING, refunded=NOTHING, created_at=NOW)
     lookup, gateway = Lookup(payment, "payer", "address", NOW), deployment.start()
-    one_by_one = lookup.one_by_one()
+    in_full = lookup.in_full()
 
-    for query in (one_by_one, lookup.singly(["a"]), lookup.subtotals(one_by_one.read_rows([]))):
+    for query in (in_full, lookup.beside_totals(["a"]), lookup.subtotals(in_full.read_rows([]))):
         plan = [row[3] for row in gateway.sql(f"EXPLAIN QUERY PLAN {query.sql}", *query.params)]
 
         assert not [step for step in plan if step.startswith("SCAN movements")], plan
