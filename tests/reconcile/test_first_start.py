@@ -236,3 +236,17 @@ def test_the_import_of_an_added_processor_denies_nobody(deployment, request):
         finish_import()
         eventually(lambda: gateway.runtime.context.readiness.is_complete)
         assert code(gateway.refund(charge, key="one")) == "paid"
+
+
+def test_a_recheck_meanwhile_counts_a_credit_note_once(deployment, request):
+    invoice, gateway = bill(deployment, 30_000), deployment.start()
+    note(gateway, invoice, amount=6000, refund_amount=2000, credit_amount=4000)
+    held = gateway.hold(invoice["charge"], 24_000)
+    request.getfixturevalue("finish_import")
+    gateway.sql("UPDATE feeds SET imported_at = NULL")
+    gateway.start(wait=False)
+    eventually(lambda: gateway.runtime.context.readiness.caught_up)
+
+    gateway.approve(held)
+
+    assert gateway.paid() == [2000, 24_000]

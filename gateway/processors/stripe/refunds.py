@@ -157,7 +157,9 @@ def with_notes(payment: Payment, notes: Sequence[CreditNote]) -> Payment:
         beyond_refunds.append(credit.amount)
         own = refunds.get(note.refund_ids[0]) if note.tag and note.refund_ids else None
         if own and own.state in PAID:
-            refunds[own.id] = replace(own, amount=own.amount + credit.amount, movement_id=note.tag)
+            # It bears the note's tag only if the note has been added to it already.
+            whole = own.amount if own.movement_id == note.tag else own.amount + credit.amount
+            refunds[own.id] = replace(own, amount=whole, movement_id=note.tag)
         elif credit.amount.minor:
             refunds[note.id] = credit
     refunded = payment.refunded + total(beyond_refunds, payment.currency)
